@@ -1,0 +1,106 @@
+package lab
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// Kube is a real kube-apiserver on a real etcd. With no controllers and no
+// kubelet, no pod runs and a namespace has no default service account.
+type Kube struct {
+	Addr   string // https://127.0.0.1:PORT
+	CA     *CA
+	Config string // the path of an administrator's kubeconfig
+
+	adminToken string
+	dir        string
+}
+
+// ServiceAccount is an account on a [Kube].
+type ServiceAccount struct {
+	Namespace, Name string
+	kube            *Kube
+}
+
+var sharedKube shared[*Kube]
+
+// SharedKube returns the one cluster that all tests use, since a start takes
+// over ten seconds. Each test keeps to its own namespaces.
+func SharedKube(t T) *Kube {
+	t.Helper()
+	return sharedKube.get(t, newKube)
+}
+
+func newKube(t T) *Kube {
+	t.Helper()
+	addr := FreeAddr(t)
+	k := &Kube{Addr: "https://" + addr, CA: NewCA(t), adminToken: Canary(), dir: Dir(t)}
+
+	clients, peers := "http://"+FreeAddr(t), "http://"+FreeAddr(t)
+	Start(t, command(k.dir, Tool(t, "etcd"), "--data-dir=etcd",
+		"--listen-client-urls="+clients, "--advertise-client-urls="+clients,
+		"--listen-peer-urls="+peers, "--initial-advertise-peer-urls="+peers, "--initial-cluster=default="+peers))
+
+	cert := k.CA.Issue(t, "kubernetes")
+	Files{"accounts.key": privatePEM(t, newKey(t)), "tokens.csv": k.adminToken + ",admin,1,system:masters\n"}.Write(t, k.dir)
+	host, port, err := net.SplitHostPort(addr)
+	check(t, err)
+	server := Start(t, command(k.dir, Tool(t, "kube-apiserver"), "--etcd-servers="+clients,
+		"--bind-address="+host, "--advertise-address="+host, "--secure-port="+port,
+		"--tls-cert-file="+cert.CertFile, "--tls-private-key-file="+cert.KeyFile,
+		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
+		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
+		"--service-account-issuer="+k.Addr,
+		"--service-account-key-file=accounts.key", "--service-account-signing-key-file=accounts.key"))
+
+	client := &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{TLSClientConfig: k.CA.TLSConfig()}}
+	server.Await(t, func() bool {
+		response, err := client.Get(k.Addr + "/readyz")
+		if err != nil {
+			return false
+		}
+		defer response.Body.Close()
+		return response.StatusCode == http.StatusOK
+	})
+
+	k.Config = WriteFile(t, k.dir+"/kubeconfig", fmt.Sprintf(`apiVersion: v1
+kind: Config
+clusters: [{name: lab, cluster: {server: %q, certificate-authority: %q}}]
+users: [{name: admin, user: {token: %q}}]
+contexts: [{name: lab, context: {cluster: lab, user: admin}}]
+current-context: lab
+`, k.Addr, k.CA.File, k.adminToken))
+	return k
+}
+
+// Kubectl runs kubectl as an administrator. Stdin is for `-f -`.
+func (k *Kube) Kubectl(t T, stdin string, args ...string) Result {
+	t.Helper()
+	cmd := command(k.dir, Tool(t, "kubectl"), append([]string{"--kubeconfig=" + k.Config}, args...)...)
+	cmd.Stdin = strings.NewReader(stdin)
+	return Run(t, cmd)
+}
+
+// Namespace makes a namespace with a new name, and returns that name.
+func (k *Kube) Namespace(t T) string {
+	t.Helper()
+	name := Unique("ns")
+	k.Kubectl(t, "", "create", "namespace", name).Must(t)
+	return name
+}
+
+// ServiceAccount makes a service account.
+func (k *Kube) ServiceAccount(t T, namespace, name string) ServiceAccount {
+	t.Helper()
+	k.Kubectl(t, "", "create", "serviceaccount", name, "--namespace", namespace).Must(t)
+	return ServiceAccount{namespace, name, k}
+}
+
+// Token returns a new token for [Audience], such as a projected volume holds.
+func (a ServiceAccount) Token(t T) string {
+	t.Helper()
+	return Hide(a.kube.Kubectl(t, "", "create", "token", a.Name, "--namespace", a.Namespace, "--audience", Audience).Must(t).Line())
+}

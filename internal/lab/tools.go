@@ -1,0 +1,93 @@
+package lab
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+var (
+	checkout  shared[string]
+	binaries  shared[string]
+	clientBin shared[string]
+)
+
+// Checkout returns the folder that holds go.mod.
+func Checkout(t T) string {
+	t.Helper()
+	return checkout.get(t, func(t T) string {
+		gomod := Run(t, exec.Command("go", "env", "GOMOD")).Must(t)
+		return filepath.Dir(gomod.Line())
+	})
+}
+
+// Tool returns the path of a program that `make tools` installed, or else of
+// the one on PATH.
+func Tool(t T, name string) string {
+	t.Helper()
+	return mustFind(t, pinned(t, "main", name), name)
+}
+
+// OldTool returns the path of "git" 2.39, from before the authtype and state
+// capabilities, or of "terraform" 1.3. On PATH their names end in "-old".
+func OldTool(t T, name string) string {
+	t.Helper()
+	return mustFind(t, pinned(t, "old", name), name+"-old")
+}
+
+// Bin returns a folder with credd, the three helpers and the
+// terraform-credentials-vault link. They are built once for each process.
+func Bin(t T) string {
+	t.Helper()
+	return binaries.get(t, func(t T) string {
+		dir := Dir(t)
+		build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", dir, "./cmd/...")
+		build.Dir = Checkout(t)
+		build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOTMPDIR="+Dir(t))
+		run(t, build, 5*Patience).Must(t)
+		check(t, os.Symlink("tofu-credentials-vault", filepath.Join(dir, "terraform-credentials-vault")))
+		return dir
+	})
+}
+
+// clients returns a folder of links to the installed clients, so that a user's
+// PATH gets them without whatever else lies beside them.
+func clients(t T) string {
+	t.Helper()
+	return clientBin.get(t, func(t T) string {
+		dir := Dir(t)
+		for _, name := range []string{
+			"git", "crane", "docker", "skopeo", "tofu", "terraform", "vault", "kubectl",
+			"ssh", "ssh-add", "ssh-keygen", "zsh", "fish",
+		} {
+			// The demo installs only a few. A missing one fails whoever runs it.
+			if path, ok := find(pinned(t, "main", name), name); ok {
+				link(t, path, dir)
+			}
+		}
+		return dir
+	})
+}
+
+func pinned(t T, folder, name string) string {
+	t.Helper()
+	return filepath.Join(Checkout(t), ".tools", folder, "bin", name)
+}
+
+func find(candidates ...string) (string, bool) {
+	for _, candidate := range candidates {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+func mustFind(t T, pinned, name string) string {
+	t.Helper()
+	path, ok := find(pinned, name)
+	if !ok {
+		Fatalf(t, "%s is not installed: run `make tools`", name)
+	}
+	return path
+}
