@@ -1,0 +1,59 @@
+// Package credential holds the nouns that the rest of credd shares: who asks
+// (Client), about what (Target), the answer (Credential) and its failures.
+package credential
+
+import (
+	"encoding/base64"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// A Client is one of the protocols that credd answers.
+type Client string
+
+// The clients. Docker stands for every program that calls docker's helpers,
+// and Tofu for Terraform too.
+const (
+	Git    Client = "git"
+	Docker Client = "docker"
+	Tofu   Client = "tofu"
+)
+
+// Clients lists every client, in the order in which a default is chosen.
+var Clients = []Client{Git, Docker, Tofu}
+
+// ParseClient returns the client with this name, in any letter case.
+func ParseClient(name string) (Client, error) {
+	for _, c := range Clients {
+		if strings.EqualFold(name, string(c)) {
+			return c, nil
+		}
+	}
+	return "", fmt.Errorf("%q is not a client: use git, docker or tofu", name)
+}
+
+// A Credential is what a client is given, or offers to be stored.
+type Credential struct {
+	Username string
+	Password Secret    // for tofu, the token
+	Expires  time.Time // zero if there is no known end
+
+	// The rest is git's alone, and never comes from Vault.
+	EmptyUsername bool   // git tells an empty name from none
+	AuthType      string // an HTTP authentication scheme
+	Encoded       Secret // what follows AuthType in the Authorization header
+	RefreshToken  Secret
+}
+
+// HasUsername reports whether c names a user, if only the empty one.
+func (c Credential) HasUsername() bool { return c.Username != "" || c.EmptyUsername }
+
+// Basic returns the username and password encoded for HTTP's Basic scheme.
+func (c Credential) Basic() Secret {
+	return NewSecret(base64.StdEncoding.EncodeToString([]byte(c.Username + ":" + c.Password.Reveal())))
+}
+
+// FitsLine reports whether text can stand in one line of git's protocol or of
+// an HTTP header without ending it.
+func FitsLine(text string) bool { return !strings.ContainsAny(text, "\n\r\x00") }

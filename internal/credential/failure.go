@@ -1,0 +1,65 @@
+package credential
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Kind says what a failure means for a cached value.
+type Kind uint8
+
+// The kinds of failure.
+const (
+	Fault  Kind = iota // anything below Vault: bad input, a secret of the wrong shape
+	Outage             // Vault gave no verdict, so a cached value may stand in
+	Denial             // Vault refused, so a cached value must go
+	Absent             // Vault says that nothing is there
+)
+
+func (k Kind) String() string { return [...]string{"error", "outage", "denied", "absent"}[k] }
+
+// A Failure says what failed and what to do about it. Neither holds a secret,
+// nor any text from a reply that might.
+type Failure struct {
+	Kind    Kind
+	Message string
+	Hint    string
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// Failf returns a Failure of this kind.
+func (k Kind) Failf(format string, args ...any) *Failure {
+	return &Failure{Kind: k, Message: fmt.Sprintf(format, args...)}
+}
+
+// WithHint returns a copy of f that has this next step.
+func (f *Failure) WithHint(format string, args ...any) *Failure {
+	return &Failure{Kind: f.Kind, Message: f.Message, Hint: fmt.Sprintf(format, args...)}
+}
+
+// AsFailure flattens an error that is not nil: the message is err's own, and
+// the kind and hint are those of the Failure that it wraps, if any.
+func AsFailure(err error) *Failure {
+	flat := &Failure{Message: err.Error()}
+	if f, ok := errors.AsType[*Failure](err); ok {
+		flat.Kind, flat.Hint = f.Kind, f.Hint
+	}
+	return flat
+}
+
+// Is reports whether err is a Failure of this kind.
+func (k Kind) Is(err error) bool {
+	f, ok := errors.AsType[*Failure](err)
+	return ok && f.Kind == k
+}
+
+// Describe renders err for a person: the program's name, the cause, and a line
+// with the next step.
+func Describe(err error) string {
+	f := AsFailure(err)
+	if f.Hint == "" {
+		return "credd: " + f.Message
+	}
+	return "credd: " + f.Message + "\nhint: " + f.Hint
+}

@@ -1,0 +1,99 @@
+// Package helper is what the client protocols in its subpackages share: one
+// round trip to the daemon.
+package helper
+
+import (
+	"errors"
+	"io"
+
+	"credd/internal/credential"
+	"credd/internal/socket"
+	"credd/internal/wire"
+)
+
+// Ask puts a request to the daemon. A failure in the response is its error.
+type Ask func(wire.Request) (wire.Response, error)
+
+// At returns an Ask for the daemon at path.
+func At(path socket.Path) Ask {
+	return func(req wire.Request) (wire.Response, error) {
+		// git stores and erases after every command, whoever gave the password,
+		// and without a daemon there is nothing to erase.
+		optional := req.Op == wire.Erase || req.Op == wire.Store && req.Client == credential.Git
+		dial := path.Dial
+		if req.Op == wire.Get || req.Op == wire.List || req.Op == wire.Store && !optional {
+			dial = path.Reach
+		}
+		conn, err := dial()
+		if optional && errors.Is(err, socket.ErrNoDaemon) {
+			return wire.Response{}, nil
+		}
+		if err != nil {
+			return wire.Response{}, err
+		}
+		defer conn.Close()
+		return Exchange(conn, req)
+	}
+}
+
+// Exchange sends req and reads its response.
+func Exchange(conn io.ReadWriter, req wire.Request) (wire.Response, error) {
+	// A daemon that refuses us says why and hangs up, perhaps before we write.
+	// If the write fails for another reason, so will the read.
+	_ = wire.WriteRequest(conn, req)
+	resp, err := wire.ReadResponse(conn)
+	switch {
+	case credential.Outage.Is(err):
+		return wire.Response{}, err
+	case err != nil:
+		return wire.Response{}, credential.Outage.Failf("no answer from the daemon: %v", err).WithHint("try again, then see its log")
+	case resp.Failure != nil:
+		return wire.Response{}, resp.Failure
+	}
+	return resp, nil
+}
+
+// Limit returns a reader that fails once r has given more than wire.MaxInput.
+func Limit(r io.Reader) io.Reader { return &limited{r: r} }
+
+type limited struct {
+	r    io.Reader
+	read int
+}
+
+func (l *limited) Read(p []byte) (int, error) {
+	n, err := l.r.Read(p)
+	if l.read += n; l.read > wire.MaxInput {
+		return 0, errors.New("the input is larger than the limit of 1 MiB")
+	}
+	return n, err
+}
+
+// Stdio is a helper's standard input, output and error.
+type Stdio struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// Fail prints err, and returns the exit code for it.
+func (s Stdio) Fail(err error) int {
+	_, _ = io.WriteString(s.Err, credential.Describe(err)+"\n")
+	return 1
+}
+
+// Usage handles a command line that is not the protocol's, and returns the
+// exit code for it.
+func (s Stdio) Usage(name, usage string, args []string) int {
+	if len(args) == 1 {
+		switch args[0] {
+		case "version", "--version", "-v":
+			_, _ = io.WriteString(s.Out, name+" "+wire.Release+"\n")
+			return 0
+		case "help", "--help", "-h":
+			_, _ = io.WriteString(s.Out, usage)
+			return 0
+		}
+	}
+	_, _ = io.WriteString(s.Err, usage)
+	return 2
+}

@@ -1,0 +1,79 @@
+// Package tofu speaks the credentials helper protocol of OpenTofu and Terraform.
+package tofu
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+
+	"credd/internal/credential"
+	"credd/internal/helper"
+	"credd/internal/socket"
+	"credd/internal/wire"
+)
+
+const usage = `Usage: tofu-credentials-vault get|store|forget HOST
+
+Gives OpenTofu and Terraform their tokens from credd. They run it under the name
+terraform-credentials-vault; "credd setup" tells them to.
+
+Example:
+  tofu-credentials-vault get gitlab.example.com
+`
+
+type object struct {
+	Token string `json:"token,omitempty"`
+}
+
+// Main runs the helper, and returns its exit code.
+func Main(args []string, stdio helper.Stdio, ask helper.Ask) int {
+	var verb string
+	req := wire.Request{Client: credential.Tofu}
+	if n := len(args); n >= 2 { // arguments from the CLI config come first
+		verb, req.Address = args[n-2], wire.ParseAddress(args[n-1])
+	}
+	var err error
+	switch verb {
+	case "get":
+		err = get(req, stdio, ask)
+	case "store":
+		err = store(req, stdio, ask)
+	case "forget":
+		req.Op = wire.Erase
+		_, err = ask(req)
+	default:
+		return stdio.Usage("tofu-credentials-vault", usage, args)
+	}
+	if err != nil {
+		return stdio.Fail(err)
+	}
+	return 0
+}
+
+func get(req wire.Request, stdio helper.Stdio, ask helper.Ask) error {
+	req.Op = wire.Get
+	resp, err := ask(req)
+	if errors.Is(err, socket.ErrNoDaemon) {
+		// tofu asks about every host, so an error would stop public providers too.
+		stdio.Fail(err)
+	} else if err != nil {
+		return err
+	}
+	out := json.NewEncoder(stdio.Out)
+	out.SetEscapeHTML(false)
+	return out.Encode(object{resp.Credential.Password.Reveal()})
+}
+
+func store(req wire.Request, stdio helper.Stdio, ask helper.Ask) error {
+	input, err := io.ReadAll(helper.Limit(stdio.In))
+	if err != nil {
+		return err
+	}
+	var o object
+	if json.Unmarshal(input, &o) != nil || o.Token == "" {
+		return errors.New(`the input is not a JSON object with a "token"`)
+	}
+	req.Op, req.Offered.Password = wire.Store, credential.NewSecret(o.Token)
+	_, err = ask(req)
+	return err
+}

@@ -1,0 +1,107 @@
+package socket
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"credd/internal/credential"
+)
+
+// Longer than a daemon that is stopping holds its lock.
+const autostartWait = 5 * time.Second
+
+var errDidNotStart = credential.Fault.Failf("the daemon did not start").
+	WithHint("`credd validate` checks the config, and `credd serve` shows any other cause")
+
+// autostart starts the user's daemon and connects to it. Of helpers that
+// arrive together, the one with the lock starts it and the rest wait.
+func (p Path) autostart() (*Conn, error) {
+	if _, err := os.Stat(UserConfig()); err != nil {
+		return nil, noDaemon{p}
+	}
+	var (
+		turn   *os.File
+		exited <-chan struct{}
+	)
+	defer func() { _ = turn.Close() }()
+	for end := time.Now().Add(autostartWait); time.Now().Before(end); time.Sleep(pollInterval) {
+		conn, err := p.Dial()
+		if !errors.Is(err, ErrNoDaemon) {
+			return conn, err
+		}
+		err = nil
+		switch {
+		case turn == nil:
+			turn, err = p.lock(".start")
+		case exited == nil:
+			exited, err = p.spawn()
+		}
+		if err != nil && !errors.Is(err, unix.EWOULDBLOCK) {
+			return nil, err
+		}
+		select {
+		case <-exited:
+			return nil, errDidNotStart
+		default:
+		}
+	}
+	return nil, errDidNotStart
+}
+
+// spawn starts the credd that is beside this binary, unless another holds the
+// socket's lock. The daemon outlives this shell and serves all the others, so
+// it takes no settings from this one.
+func (p Path) spawn() (exited <-chan struct{}, err error) {
+	lock, err := p.lock(".lock")
+	if err != nil {
+		return nil, err
+	}
+	_ = lock.Close()
+	bin, err := BinDir()
+	if err != nil {
+		return nil, err
+	}
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer null.Close()
+	closeInheritedOnExec()
+	credd := filepath.Join(bin, "credd")
+	process, err := os.StartProcess(credd, []string{credd, "serve"}, &os.ProcAttr{
+		Dir: "/",
+		Env: slices.DeleteFunc(os.Environ(), func(v string) bool {
+			return strings.HasPrefix(v, "VAULT_") || strings.HasPrefix(v, "BAO_") || strings.HasPrefix(v, "CREDD_")
+		}),
+		Files: []*os.File{null, null, null},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		return nil, credential.Fault.Failf("cannot start the daemon: %v", err).WithHint("install credd beside its helpers")
+	}
+	done := make(chan struct{})
+	go func() {
+		_, _ = process.Wait()
+		close(done)
+	}()
+	return done, nil
+}
+
+// closeInheritedOnExec keeps our caller's pipes from the daemon, or whoever
+// reads them would wait for it to end.
+func closeInheritedOnExec() {
+	open, _ := os.ReadDir("/dev/fd")
+	for _, entry := range open {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > 2 {
+			unix.CloseOnExec(fd)
+		}
+	}
+}

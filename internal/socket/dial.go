@@ -1,0 +1,144 @@
+package socket
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"credd/internal/credential"
+)
+
+const (
+	// Longer than the daemon's own limit, so that its error arrives first.
+	answerTimeout = 10 * time.Second
+	startingWait  = 2 * time.Second
+	pollInterval  = 5 * time.Millisecond
+)
+
+// ErrNoDaemon is wrapped by the error of a dial that nobody answered.
+var ErrNoDaemon = errors.New("no daemon is listening")
+
+var errTimeout = credential.Outage.Failf("the daemon did not answer within %v", answerTimeout).
+	WithHint("see its log, or restart it")
+
+// A Conn is a blocking connection to the daemon, good for one exchange.
+type Conn struct {
+	fd       int
+	deadline time.Time
+}
+
+// Dial connects to a daemon that is running now.
+func (p Path) Dial() (*Conn, error) {
+	var conn *Conn
+	err := p.checkDir()
+	if err == nil {
+		conn, err = p.dial()
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ECONNREFUSED):
+		return nil, noDaemon{p}
+	case errors.Is(err, fs.ErrPermission):
+		return nil, credential.Denial.Failf("uid %d may not use %s", Self().UID, p.File).
+			WithHint("add it to allow_uids in the socket block of the daemon's config")
+	case errors.As(err, new(unix.Errno)):
+		return nil, credential.Fault.Failf("cannot connect to %s: %v", p.File, err).WithHint("check CREDD_SOCKET")
+	case err != nil:
+		return nil, err
+	}
+	if p.Personal {
+		if peer, err := PeerOf(conn.fd); err != nil || !peer.IsOwner() {
+			_ = conn.Close()
+			return nil, credential.Denial.Failf("%s is served by another user", p.File).WithHint("remove it, and start your own credd")
+		}
+	}
+	return conn, nil
+}
+
+// Reach is Dial, but it starts a personal daemon if there is a config for one,
+// and gives any other daemon a moment to come up.
+func (p Path) Reach() (*Conn, error) {
+	conn, err := p.Dial()
+	switch {
+	case !errors.Is(err, ErrNoDaemon):
+		return conn, err
+	case p.Personal:
+		return p.autostart()
+	}
+	return p.Await(startingWait)
+}
+
+// Await is Dial, tried until a daemon is there or the time is up.
+func (p Path) Await(wait time.Duration) (*Conn, error) {
+	for end := time.Now().Add(wait); ; time.Sleep(pollInterval) {
+		conn, err := p.Dial()
+		if !errors.Is(err, ErrNoDaemon) || time.Now().After(end) {
+			return conn, err
+		}
+	}
+}
+
+type noDaemon struct{ path Path }
+
+func (e noDaemon) Error() string { return ErrNoDaemon.Error() + " on " + e.path.File }
+
+func (e noDaemon) Unwrap() []error {
+	hint := "start `credd serve` with that socket, or correct CREDD_SOCKET"
+	if e.path.Personal {
+		hint = "run `credd setup --rule HOST=VAULT/PATH` once, or start `credd serve`"
+	}
+	return []error{ErrNoDaemon, &credential.Failure{Hint: hint}}
+}
+
+func (p Path) dial() (*Conn, error) {
+	fd, err := newSocket()
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{fd: fd, deadline: time.Now().Add(answerTimeout)}
+	_, err = c.call(unix.SO_SNDTIMEO, func() (int, error) { return 0, unix.Connect(fd, &unix.SockaddrUnix{Name: p.File}) })
+	if err != nil {
+		_ = c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// call makes a blocking system call that ends by the deadline.
+func (c *Conn) call(timeoutOption int, do func() (int, error)) (int, error) {
+	for {
+		left := time.Until(c.deadline)
+		if left <= 0 {
+			return 0, errTimeout
+		}
+		timeout := unix.NsecToTimeval(int64(left))
+		// macOS refuses this once the peer has closed, when nothing can block.
+		_ = unix.SetsockoptTimeval(c.fd, unix.SOL_SOCKET, timeoutOption, &timeout)
+		n, err := do()
+		if !errors.Is(err, unix.EINTR) && !errors.Is(err, unix.EAGAIN) {
+			return max(n, 0), err
+		}
+	}
+}
+
+func (c *Conn) Read(p []byte) (int, error) {
+	n, err := c.call(unix.SO_RCVTIMEO, func() (int, error) { return unix.Read(c.fd, p) })
+	if n == 0 && err == nil && len(p) > 0 {
+		return 0, io.EOF
+	}
+	return n, err
+}
+
+func (c *Conn) Write(p []byte) (written int, err error) {
+	for written < len(p) && err == nil {
+		var n int
+		n, err = c.call(unix.SO_SNDTIMEO, func() (int, error) { return unix.Write(c.fd, p[written:]) })
+		written += n
+	}
+	return written, err
+}
+
+// Close ends the connection.
+func (c *Conn) Close() error { return unix.Close(c.fd) }

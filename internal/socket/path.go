@@ -1,0 +1,119 @@
+// Package socket finds, opens and dials credd's unix socket, and knows who is
+// at the other end. It does without package net, whose start-up a helper would
+// pay for on every call.
+package socket
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"credd/internal/credential"
+)
+
+// Names in the folder of the socket.
+const (
+	Name          = "credd.sock"
+	AgentName     = "ssh.sock"
+	SidecarMarker = "sidecar" // tells a sidecar's run folder from /run
+)
+
+// A Path is where the socket is.
+type Path struct {
+	File string
+	// Personal is true at the default places, where the daemon is the user's
+	// own: there the folder and the daemon's uid are checked, and a helper may
+	// start it. Elsewhere someone else runs it, and a helper waits for it.
+	Personal bool
+}
+
+// Locate returns the path that this process should use.
+func Locate() Path {
+	if file := os.Getenv("CREDD_SOCKET"); file != "" {
+		return Path{File: file}
+	}
+	if dir, ok := SidecarDir(); ok {
+		return InSidecar(dir)
+	}
+	dir := filepath.Join(os.TempDir(), "credd-"+strconv.Itoa(os.Geteuid()))
+	if runtime := os.Getenv("XDG_RUNTIME_DIR"); runtime != "" {
+		dir = filepath.Join(runtime, "credd")
+	}
+	return Path{File: filepath.Join(dir, Name), Personal: true}
+}
+
+// InSidecar returns the socket of the sidecar that is installed in dir.
+func InSidecar(dir string) Path { return Path{File: filepath.Join(dir, "run", Name)} }
+
+// SidecarDir returns the sidecar install that the running binary is part of.
+func SidecarDir() (dir string, ok bool) {
+	bin, err := BinDir()
+	if err != nil {
+		return "", false
+	}
+	dir = filepath.Dir(bin)
+	_, err = os.Lstat(filepath.Join(dir, "run", SidecarMarker))
+	return dir, err == nil
+}
+
+// BinDir returns the folder that the running binary really is in.
+func BinDir() (string, error) {
+	exe, err := executable()
+	return filepath.Dir(exe), err
+}
+
+// Agent returns the path of the SSH agent's socket beside p.
+func (p Path) Agent() Path {
+	return Path{File: filepath.Join(filepath.Dir(p.File), AgentName), Personal: p.Personal}
+}
+
+// UserConfig returns where the user's own config file belongs, or "" if there
+// is no home to put it in.
+func UserConfig() string {
+	dir := os.Getenv("XDG_CONFIG_HOME")
+	if dir == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return ""
+		}
+		dir = filepath.Join(home, ".config")
+	}
+	return filepath.Join(dir, "credd", "credd.hcl")
+}
+
+// prepareDir makes the socket's folder if it is missing.
+func (p Path) prepareDir() error {
+	mode := os.FileMode(0o755)
+	if p.Personal {
+		mode = 0o700
+	}
+	if err := os.MkdirAll(filepath.Dir(p.File), mode); err != nil {
+		return credential.Fault.Failf("cannot make the socket's folder: %v", err).
+			WithHint("set CREDD_SOCKET to a path that you may write")
+	}
+	return p.checkDir()
+}
+
+// checkDir refuses a personal folder that someone else could have planted in
+// the temp folder.
+func (p Path) checkDir() error {
+	if !p.Personal {
+		return nil
+	}
+	dir := filepath.Dir(p.File)
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() || info.Mode().Perm() != 0o700 || !Owned(info) {
+		return credential.Fault.Failf("%s must be your own folder, with mode 0700, and not a link", dir).
+			WithHint("remove it, or set XDG_RUNTIME_DIR to a private folder")
+	}
+	return nil
+}
+
+// Owned reports whether a file belongs to this process's user.
+func Owned(info os.FileInfo) bool {
+	return int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
+}

@@ -1,0 +1,73 @@
+// Package wire is the private protocol between the helpers and the daemon: one
+// request and one response on each connection.
+package wire
+
+import (
+	"time"
+
+	"credd/internal/credential"
+)
+
+// Release is the version of this build, set by the linker.
+var Release = "dev"
+
+// An Op is what a request asks for.
+type Op string
+
+// What helpers ask for.
+const (
+	Get   Op = "get"
+	Store Op = "store"
+	Erase Op = "erase"
+	List  Op = "list"
+)
+
+// What credd's own commands ask for.
+const (
+	Ping    Op = "ping"
+	Login   Op = "login" // succeeds if the daemon's Vault login works
+	Status  Op = "status"
+	Explain Op = "explain"
+	Probe   Op = "probe" // tries the rule whose pattern is the address, and mints nothing
+	Flush   Op = "flush"
+	Stop    Op = "stop"
+)
+
+// An Address is what a client asked about, as it spelled it.
+type Address struct {
+	Scheme, Host, Path string
+}
+
+// ParseAddress splits [scheme://]host[/path].
+func ParseAddress(url string) Address {
+	scheme, host, path := credential.SplitURL(url)
+	return Address{scheme, host, path}
+}
+
+// A Request is one question to the daemon.
+type Request struct {
+	Op      Op
+	Client  credential.Client // empty for the first that has a rule
+	Address Address
+	// Offered is the login to store or erase, or what git knows already.
+	Offered credential.Credential
+	// Rejected is the ValueID of an earlier answer that the server refused.
+	Rejected string
+}
+
+// A Response is the daemon's answer.
+type Response struct {
+	Failure    *credential.Failure
+	Found      bool
+	Credential credential.Credential
+	Remembered bool          // the credential is a client's own, not Vault's
+	ValueID    string        // set if it came from the cache, so a fresher one may exist
+	KeepFor    time.Duration // how long the caller may reuse it
+	Logins     []Listed
+	Report     string // JSON of a type in reports.go
+}
+
+// Listed is one line of the answer to List.
+type Listed struct {
+	Server, Username string
+}
