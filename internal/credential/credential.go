@@ -33,6 +33,15 @@ func ParseClient(name string) (Client, error) {
 	return "", fmt.Errorf("%q is not a client: use git, docker or tofu", name)
 }
 
+// JoinClients lists clients for a person.
+func JoinClients(clients []Client) string {
+	names := make([]string, len(clients))
+	for i, c := range clients {
+		names[i] = string(c)
+	}
+	return strings.Join(names, ", ")
+}
+
 // A Credential is what a client is given, or offers to be stored.
 type Credential struct {
 	Username string

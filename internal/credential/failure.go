@@ -24,6 +24,9 @@ type Failure struct {
 	Kind    Kind
 	Message string
 	Hint    string
+	// Login marks a failure to log in. It says nothing about any one path, and
+	// the login spaces out its own tries.
+	Login bool
 }
 
 func (f *Failure) Error() string { return f.Message }
@@ -35,17 +38,20 @@ func (k Kind) Failf(format string, args ...any) *Failure {
 
 // WithHint returns a copy of f that has this next step.
 func (f *Failure) WithHint(format string, args ...any) *Failure {
-	return &Failure{Kind: f.Kind, Message: f.Message, Hint: fmt.Sprintf(format, args...)}
+	hinted := *f
+	hinted.Hint = fmt.Sprintf(format, args...)
+	return &hinted
 }
 
 // AsFailure flattens an error that is not nil: the message is err's own, and
-// the kind and hint are those of the Failure that it wraps, if any.
+// the rest is that of the Failure that it wraps, if any.
 func AsFailure(err error) *Failure {
-	flat := &Failure{Message: err.Error()}
+	var flat Failure
 	if f, ok := errors.AsType[*Failure](err); ok {
-		flat.Kind, flat.Hint = f.Kind, f.Hint
+		flat = *f
 	}
-	return flat
+	flat.Message = err.Error()
+	return &flat
 }
 
 // Is reports whether err is a Failure of this kind.

@@ -43,16 +43,3 @@ func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, redacted) }
 
 // MarshalText gives encoding/json and log/slog the same placeholder.
 func (Secret) MarshalText() ([]byte, error) { return []byte(redacted), nil }
-
-// Fields is the data of one Vault secret. Each value is JSON text, so that
-// numbers keep their digits and nothing is decoded until it is needed.
-type Fields map[string]Secret
-
-// Size returns the bytes that the names and values take.
-func (f Fields) Size() int {
-	size := 0
-	for name, value := range f {
-		size += len(name) + value.Len()
-	}
-	return size
-}

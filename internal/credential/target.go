@@ -11,11 +11,14 @@ import (
 	"golang.org/x/net/idna"
 )
 
-// DockerHub is the one name that Docker Hub's spellings are reduced to.
-const DockerHub = "docker.io"
+// Docker Hub's names: the normal form, and the docker command's.
+const (
+	DockerHub      = "docker.io"
+	DockerHubIndex = "https://index.docker.io/v1/"
+)
 
 // DockerHubSpellings are the names by which clients ask for Docker Hub.
-var DockerHubSpellings = []string{DockerHub, "index.docker.io", "registry-1.docker.io", "https://index.docker.io/v1/"}
+var DockerHubSpellings = []string{DockerHub, "index.docker.io", "registry-1.docker.io", DockerHubIndex}
 
 const maxHostBytes = 1024 // before punycode, which is quadratic
 

@@ -86,3 +86,11 @@ func Render(logins []Login) ([]byte, error) {
 	}
 	return json.Marshal(map[string]map[string]entry{"auths": auths})
 }
+
+// Server returns the key of "auths" under which clients look for a target.
+func Server(t credential.Target) string {
+	if t.Host() == credential.DockerHub && t.Path == nil {
+		return credential.DockerHubIndex
+	}
+	return strings.Join(append([]string{t.Host()}, t.Path...), "/")
+}

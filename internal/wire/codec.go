@@ -53,6 +53,7 @@ const (
 	tagListedServer
 	tagListedUser
 	tagReport
+	tagName
 )
 
 var (
@@ -185,6 +186,7 @@ func WriteRequest(w io.Writer, req Request) error {
 	m.text(tagHost, req.Address.Host)
 	m.text(tagPath, req.Address.Path)
 	m.text(tagValueID, req.Rejected)
+	m.text(tagName, req.Name)
 	m.credential(req.Offered)
 	return m.send(w)
 }
@@ -206,6 +208,8 @@ func ReadRequest(r io.Reader) (Request, error) {
 			req.Address.Path = value
 		case tagValueID:
 			req.Rejected = value
+		case tagName:
+			req.Name = value
 		default:
 			setCredential(&req.Offered, tag, value)
 		}

@@ -69,7 +69,7 @@ type FailureReport struct {
 // An Explanation answers Explain.
 type Explanation struct {
 	Client    credential.Client `json:"client"`
-	Target    string            `json:"target"`
+	Host      string            `json:"host"`
 	Rule      *RuleReport       `json:"rule"` // nil if none matches
 	Paths     []PathReport      `json:"paths"`
 	Near      []NearMiss        `json:"near"`

@@ -28,7 +28,8 @@ const (
 	Login   Op = "login" // succeeds if the daemon's Vault login works
 	Status  Op = "status"
 	Explain Op = "explain"
-	Probe   Op = "probe" // tries the rule whose pattern is the address, and mints nothing
+	Probe   Op = "probe"  // tries the client's rule, or with no client the ssh_key, of that Name
+	Reload  Op = "reload" // if the file has changed
 	Flush   Op = "flush"
 	Stop    Op = "stop"
 )
@@ -53,6 +54,7 @@ type Request struct {
 	Offered credential.Credential
 	// Rejected is the ValueID of an earlier answer that the server refused.
 	Rejected string
+	Name     string // what to Probe
 }
 
 // A Response is the daemon's answer.
@@ -64,7 +66,7 @@ type Response struct {
 	ValueID    string        // set if it came from the cache, so a fresher one may exist
 	KeepFor    time.Duration // how long the caller may reuse it
 	Logins     []Listed
-	Report     string // JSON of a type in reports.go
+	Report     string // JSON of a type in reports.go, or a Probe's finding
 }
 
 // Listed is one line of the answer to List.

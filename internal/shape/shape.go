@@ -1,0 +1,154 @@
+// Package shape turns the data of a secret into a credential, from its fields
+// or from a credentials file that one of them holds.
+package shape
+
+import (
+	"cmp"
+	"slices"
+
+	"credd/internal/credential"
+)
+
+// DefaultUsername goes with a token that names no user. GitLab requires it for
+// OAuth tokens, and most hosts accept any name.
+const DefaultUsername = "oauth2"
+
+// The fields that are read where a rule names none, in order of preference.
+var (
+	userNames     = []string{"username", "user", "login"}
+	passwordNames = []string{"password"}
+	tokenNames    = []string{"token", "access_token", "secret", "pat", "api_key", "value"}
+)
+
+// A Spec is what a rule says about the fields. The zero Spec says nothing.
+type Spec struct {
+	Username      string // a fixed name
+	UsernameField Field
+	Password      Field
+	Document      Field
+}
+
+// A Query is what a credential is wanted for.
+type Query struct {
+	Client   credential.Client
+	Target   credential.Target
+	Username string // the name in git's request
+	// DocumentsOnly forbids any answer that is not keyed by the target's host.
+	DocumentsOnly bool
+}
+
+// A Result is a credential, if Found, and the names of the fields behind it.
+type Result struct {
+	Found      bool
+	Credential credential.Credential
+	Fields     []string
+}
+
+// Read returns the credential that data holds for q.
+func (s Spec) Read(data credential.Fields, q Query) (Result, error) {
+	result, err := s.find(data, q)
+	if err != nil || !result.Found {
+		return result, err
+	}
+	c := &result.Credential
+	c.Username = cmp.Or(c.Username, q.Username, DefaultUsername)
+	if q.Client == credential.Tofu {
+		c.Username = ""
+	}
+	if q.Client != credential.Docker && !credential.FitsLine(c.Username+c.Password.Reveal()) {
+		return Result{}, credential.Fault.Failf("the credential in %s has a line break or NUL, which %s cannot carry", quoteAll(result.Fields), q.Client).
+			WithHint("store it as one line, or give the rule `clients = [\"docker\"]`")
+	}
+	return result, nil
+}
+
+func (s Spec) find(data credential.Fields, q Query) (Result, error) {
+	docs, err := s.documents(data)
+	if err != nil {
+		return Result{}, err
+	}
+	if own := slices.DeleteFunc(slices.Clone(docs), func(d document) bool { return d.client != q.Client }); len(own) > 0 {
+		return readDocuments(own, q.Target)
+	}
+	if q.DocumentsOnly || s.Document != nil {
+		return Result{}, nil
+	}
+	if len(docs) > 0 {
+		// Another client's document is no password, whatever its field is called.
+		data = without(data, docs)
+		if len(passwordFields(data, q.Client)) == 0 {
+			return Result{}, nil
+		}
+	}
+	return s.readFields(data, q.Client)
+}
+
+func (s Spec) readFields(data credential.Fields, client credential.Client) (Result, error) {
+	candidates := []Field{s.Password}
+	if s.Password == nil {
+		candidates = passwordFields(data, client)
+	}
+	if len(candidates) == 0 {
+		return Result{}, credential.Fault.Failf("no field holds a password or token; %s", listFields(data)).
+			WithHint("name the field in the rule, as in `password = data.NAME`")
+	}
+	password, err := agreed(data, candidates, "password")
+	if err != nil {
+		return Result{}, err
+	}
+	if password.Len() == 0 {
+		return Result{}, credential.Fault.Failf("the field %q is empty", candidates[0]).WithHint("put the password or token in it")
+	}
+	result := Result{true, credential.Credential{Username: s.Username, Password: password}, []string{candidates[0].String()}}
+	if users := s.userFields(data); len(users) > 0 && client != credential.Tofu {
+		user, err := agreed(data, users, "username")
+		if err != nil {
+			return Result{}, err
+		}
+		result.Credential.Username = user.Reveal()
+		result.Fields = append(result.Fields, users[0].String())
+	}
+	return result, nil
+}
+
+// passwordFields returns the fields of the kind that this client prefers, or
+// else of the other kind.
+func passwordFields(data credential.Fields, client credential.Client) []Field {
+	first, second := preference(client)
+	if fields := named(data, first...); len(fields) > 0 {
+		return fields
+	}
+	return named(data, second...)
+}
+
+func preference(client credential.Client) (first, second []string) {
+	if client == credential.Tofu {
+		return tokenNames, passwordNames
+	}
+	return passwordNames, tokenNames
+}
+
+func (s Spec) userFields(data credential.Fields) []Field {
+	switch {
+	case s.UsernameField != nil:
+		return []Field{s.UsernameField}
+	case s.Username == "":
+		return firstNamed(data, userNames...)
+	}
+	return nil
+}
+
+// agreed returns the text of fields that could each be the one meant.
+func agreed(data credential.Fields, fields []Field, ruleKey string) (credential.Secret, error) {
+	first, err := fields[0].Text(data)
+	if err != nil {
+		return credential.Secret{}, err
+	}
+	for _, other := range fields[1:] {
+		if text, err := other.Text(data); err != nil || !text.Equal(first) {
+			return credential.Secret{}, credential.Fault.Failf("the fields %q and %q differ; %s", fields[0], other, listFields(data)).
+				WithHint("name the right one in the rule, as in `%s = data.NAME`", ruleKey)
+		}
+	}
+	return first, nil
+}
