@@ -1,0 +1,227 @@
+// Package cache decides when a reply from Vault may be reused, and makes one
+// call where many callers want the same reply. It does no I/O of its own.
+package cache
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"credd/internal/clock"
+	"credd/internal/credential"
+)
+
+// CallTimeout bounds the Vault work of one request.
+const CallTimeout = 8 * time.Second
+
+// How long a caller waits for Vault when an older value could stand in.
+const patience = time.Second
+
+// ErrClosed is the answer to callers that were waiting when the cache closed.
+var ErrClosed = errors.New("the daemon is stopping, or its Vault settings changed")
+
+var errSlow = credential.Outage.Failf("Vault did not answer within %v", CallTimeout).
+	WithHint("check the network, and Vault's health")
+
+// A Key names one call to Vault.
+type Key struct {
+	Path, Params string
+	Expires      string // the field that gives the reply's end
+}
+
+// A Policy is one caller's terms for reusing a reply.
+type Policy struct {
+	TTL, StaleIfError time.Duration
+	// Impatient is for a request that has waited for Vault in vain already.
+	Impatient bool
+	// Recheck reuses nothing: it wants Vault's word as of now.
+	Recheck bool
+}
+
+// A Source makes the calls for one Key.
+type Source interface {
+	Fetch(ctx context.Context) (credential.Reply, error)
+	// Confirm returns the end of a minted reply that is alive and still allowed,
+	// having first tried to renew it if asked to.
+	Confirm(ctx context.Context, reply credential.Reply, renew bool) (ends time.Time, err error)
+}
+
+// An Origin says where an answer came from.
+type Origin string
+
+// The origins.
+const (
+	Fetched Origin = "vault"
+	Cached  Origin = "cache"
+	Stale   Origin = "stale" // from the cache, because Vault gave no verdict
+)
+
+// An Answer is a reply and how it was come by. An error comes with its Origin.
+type Answer struct {
+	Reply    credential.Reply
+	ID       string // random, and the same for as long as the data is
+	Origin   Origin
+	FreshFor time.Duration
+}
+
+// A Cache is safe for concurrent use.
+type Cache struct {
+	now    func() time.Time
+	ctx    context.Context // of every flight
+	cancel context.CancelFunc
+
+	mu      sync.Mutex // also guards every entry and flight
+	entries *store
+	flights map[Key]*flight
+}
+
+// New returns an empty cache that reads the time from now.
+func New(now func() time.Time) *Cache {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &Cache{now: now, ctx: ctx, cancel: cancel, entries: newStore(), flights: map[Key]*flight{}}
+}
+
+// Close empties the cache and abandons its calls.
+func (c *Cache) Close() {
+	c.cancel()
+	c.Flush()
+}
+
+// Get returns the reply for key, from the cache if p allows.
+func (c *Cache) Get(ctx context.Context, key Key, p Policy, src Source) (Answer, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.ctx.Err() == nil {
+		now, e := c.now(), c.entries.get(key)
+		if e.freshFor(now, p) > 0 && !p.Recheck {
+			if e.wantsRefresh(now, p) {
+				c.flight(key, e, p, src)
+			}
+			return e.answer(Cached, now, p)
+		}
+		if !e.retry.Ready(now) && !p.Recheck {
+			return c.standIn(key, p, e.outage)
+		}
+		var rejections int
+		if e.value != nil {
+			rejections = e.value.rejections
+		}
+		f := c.flight(key, e, p, src)
+		landed := c.await(ctx, key, p, f)
+		switch {
+		case c.ctx.Err() != nil:
+		case !landed:
+			return c.standIn(key, p, errSlow)
+		case credential.Outage.Is(f.err):
+			return c.standIn(key, p, f.err)
+		case f.err != nil:
+			return Answer{Origin: Fetched}, f.err
+		case f.unchanged && f.answers < rejections:
+			// The call began before the rejection, so perhaps before the rotation.
+		case !f.answer.Reply.Ends.IsZero() && clock.Left(c.now(), f.answer.Reply.Ends) <= 0:
+			// The machine slept between the call and now.
+		default:
+			return f.answer, nil
+		}
+	}
+	return Answer{}, ErrClosed
+}
+
+// await reports whether f landed while it was worth waiting for. It lets go of
+// the lock meanwhile.
+func (c *Cache) await(ctx context.Context, key Key, p Policy, f *flight) bool {
+	wait := clock.Left(c.now(), f.begins.Add(patience))
+	if p.Impatient {
+		wait = 0
+	}
+	timer := time.NewTimer(wait)
+	defer timer.Stop()
+	for {
+		c.mu.Unlock()
+		select {
+		case <-f.done:
+		case <-ctx.Done():
+		case <-timer.C:
+		}
+		c.mu.Lock()
+		if f.landed || ctx.Err() != nil || !f.vaultIsUp && c.entries.get(key).standsIn(c.now(), p) {
+			return f.landed
+		}
+	}
+}
+
+func (c *Cache) standIn(key Key, p Policy, outage error) (Answer, error) {
+	if now, e := c.now(), c.entries.get(key); e.standsIn(now, p) {
+		return e.answer(Stale, now, p)
+	}
+	return Answer{Origin: Fetched}, outage
+}
+
+// Reject marks the value with this id, if it is still the one for key, so that
+// the next Get asks Vault.
+func (c *Cache) Reject(key Key, id string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	v := c.entries.get(key).value
+	if v == nil || v.id != id {
+		return false
+	}
+	v.rejections++
+	if v.rereads.Left(c.now()) < -longestRemint {
+		v.rereads = clock.Backoff{} // the last bout of rejections is long over
+	}
+	return true
+}
+
+// Drop forgets key, and whatever a call in flight will say about it.
+func (c *Cache) Drop(key Key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.remove(key)
+	delete(c.flights, key)
+}
+
+// Flush drops every key.
+func (c *Cache) Flush() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries = newStore()
+	clear(c.flights)
+}
+
+// A Snapshot is a value as it stands, whatever its age.
+type Snapshot struct {
+	Key      Key
+	Reply    credential.Reply
+	Previous credential.Fields
+	ID       string
+	Fetched  time.Time
+	Rejected bool
+}
+
+func (v *value) snapshot(key Key) Snapshot {
+	return Snapshot{key, v.reply, v.previous, v.id, v.fetched, v.rejected()}
+}
+
+// Peek returns the value for key, if there is one, without calling Vault.
+func (c *Cache) Peek(key Key) (Snapshot, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if v := c.entries.get(key).value; v != nil {
+		return v.snapshot(key), true
+	}
+	return Snapshot{}, false
+}
+
+// All returns every value, the least recently used first.
+func (c *Cache) All() []Snapshot {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var all []Snapshot
+	for _, key := range c.entries.values.Keys() {
+		held, _ := c.entries.values.Peek(key)
+		all = append(all, held.value.snapshot(key))
+	}
+	return all
+}

@@ -1,0 +1,111 @@
+package cache
+
+import (
+	"time"
+
+	"credd/internal/clock"
+	"credd/internal/credential"
+)
+
+const (
+	// A minted secret is handed out only with this long to live, or half its
+	// life if that is less, so that a push does not outlive it.
+	longestMargin = 5 * time.Minute
+	verdictLife   = 5 * time.Second
+)
+
+// An entry is what is known about one call. The zero entry knows nothing.
+type entry struct {
+	value   *value
+	verdict error     // without a value: why Vault gave none
+	checked time.Time // when Vault last stood by the value or the verdict
+
+	outage error // the last try's, if it got no verdict
+	retry  clock.Backoff
+}
+
+type value struct {
+	reply    credential.Reply
+	previous credential.Fields // what this one replaced
+	id       string
+	fetched  time.Time
+	margin   time.Duration // for a reply with a known end
+	jitter   float64       // in [0, 1)
+
+	// A count of rejections, and how many of them a later call has answered.
+	rejections, answered int
+	rereads              clock.Backoff
+}
+
+func (v *value) rejected() bool { return v.rejections > v.answered }
+
+// left returns how long a minted value lives, and how much of that it may
+// still be handed out for.
+func (v *value) left(now time.Time, p Policy) (life, usable time.Duration) {
+	if v.reply.Ends.IsZero() {
+		life = p.TTL - clock.Age(now, v.fetched)
+		return life, life - margin(p.TTL)
+	}
+	life = clock.Left(now, v.reply.Ends)
+	return life, life - v.margin
+}
+
+func margin(life time.Duration) time.Duration { return min(longestMargin, life/2) }
+
+// freshFor returns how much longer the entry may answer without asking Vault.
+func (e *entry) freshFor(now time.Time, p Policy) time.Duration {
+	age := clock.Age(now, e.checked)
+	switch v := e.value; {
+	case v == nil && e.verdict == nil:
+		return 0
+	case v == nil:
+		return verdictLife - age
+	case v.rejected() && (!v.reply.Minted || v.rereads.Ready(now)):
+		return 0
+	case v.reply.Minted:
+		_, usable := v.left(now, p)
+		return min(p.TTL-age, usable)
+	}
+	return p.TTL - age
+}
+
+// wantsRefresh is true from somewhere in the third quarter of a stored value's
+// ttl, so that pods which started together drift apart.
+func (e *entry) wantsRefresh(now time.Time, p Policy) bool {
+	v := e.value
+	return v != nil && !v.reply.Minted && e.retry.Ready(now) &&
+		clock.Age(now, e.checked) >= p.TTL/2+time.Duration(v.jitter*float64(p.TTL/4))
+}
+
+// standsIn reports whether the entry may answer while Vault cannot. "Not
+// there" may, or a rule could not get past it to its next path.
+func (e *entry) standsIn(now time.Time, p Policy) bool {
+	if p.Recheck {
+		return false
+	}
+	if v := e.value; v != nil && v.reply.Minted {
+		life, _ := v.left(now, p)
+		return life > 0
+	}
+	known := e.value != nil || credential.Absent.Is(e.verdict)
+	return known && clock.Age(now, e.checked)-p.TTL < p.StaleIfError
+}
+
+func (e *entry) answer(origin Origin, now time.Time, p Policy) (Answer, error) {
+	if e.value == nil {
+		return Answer{Origin: origin}, e.verdict
+	}
+	return Answer{e.value.reply, e.value.id, origin, max(e.freshFor(now, p), 0)}, nil
+}
+
+// size estimates the memory that the entry holds on to.
+func (e *entry) size(key Key) int {
+	const entryOverhead, fieldOverhead = 512, 80
+	size := entryOverhead + len(key.Path) + len(key.Params)
+	for _, data := range []credential.Fields{e.value.reply.Data, e.value.previous} {
+		for name, field := range data {
+			size += fieldOverhead + len(name) + field.Len()
+		}
+	}
+	return size
+}

@@ -1,0 +1,135 @@
+package vault
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"sync"
+	"time"
+
+	"credd/internal/credential"
+	"credd/internal/usertext"
+)
+
+// A secret of 1 MiB, and Vault's envelope around it.
+const maxReplyBytes = 1<<20 + 4<<10
+
+// A transport reads the TLS files for every call, so that a new CA or client
+// certificate needs neither a restart nor a watcher.
+type transport struct {
+	files TLS
+
+	mu   sync.Mutex
+	pems pems // what http was built from
+	http *http.Transport
+}
+
+type pems struct {
+	roots, cert []byte
+	key         credential.Secret
+}
+
+// mayMint marks the context of a call that must be sent at most once.
+type mayMint struct{}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	inner, err := t.current()
+	if err != nil {
+		return nil, credential.Outage.Failf("cannot load the TLS files for Vault: %v", err).
+			WithHint("check ca_cert, client_cert and client_key, or VAULT_CACERT")
+	}
+	if req.Context().Value(mayMint{}) != nil && req.Method == http.MethodGet {
+		// net/http repeats a GET on a connection that closes early, unless it has
+		// a body that it cannot rewind. An empty one is not sent.
+		req = req.Clone(req.Context())
+		req.Body, req.GetBody = io.NopCloser(strings.NewReader("")), nil
+	}
+	resp, err := inner.RoundTrip(req)
+	if err == nil {
+		resp.Body = http.MaxBytesReader(nil, resp.Body, maxReplyBytes)
+	}
+	return resp, err
+}
+
+func (t *transport) current() (*http.Transport, error) {
+	p, err := t.files.read()
+	if err != nil {
+		return nil, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.http != nil && reflect.DeepEqual(p, t.pems) {
+		return t.http, nil
+	}
+	config := &tls.Config{ServerName: t.files.ServerName, MinVersion: tls.VersionTLS12}
+	if t.files.CACert != "" {
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(p.roots) {
+			return nil, credential.Outage.Failf("%s holds no PEM certificate", t.files.CACert)
+		}
+	}
+	if t.files.ClientCert != "" {
+		pair, err := tls.X509KeyPair(p.cert, []byte(p.key.Reveal()))
+		if err != nil {
+			return nil, credential.Outage.Failf("%s and %s are not a PEM certificate and its key", t.files.ClientCert, t.files.ClientKey)
+		}
+		// Vault's listener may name other CAs than the one that its cert role trusts.
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
+	}
+	t.pems, t.http = p, &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		TLSClientConfig:     config,
+		MaxConnsPerHost:     32,
+		MaxIdleConnsPerHost: 32,
+		// Enough for one burst of calls. A connection that is kept through a
+		// sleep or a change of network would cost the next request its deadline.
+		IdleConnTimeout:        5 * time.Second,
+		MaxResponseHeaderBytes: 64 << 10,
+	}
+	return t.http, nil
+}
+
+func (files TLS) read() (pems, error) {
+	var p pems
+	roots := []string{files.CACert}
+	if entries, err := os.ReadDir(files.CACert); err == nil {
+		roots = nil
+		for _, entry := range entries {
+			path := filepath.Join(files.CACert, entry.Name())
+			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+				roots = append(roots, path)
+			}
+		}
+	}
+	var err error
+	if p.roots, err = readAll(roots...); err != nil {
+		return pems{}, err
+	}
+	if p.cert, err = readAll(files.ClientCert); err != nil {
+		return pems{}, err
+	}
+	key, err := readAll(files.ClientKey)
+	p.key = credential.NewSecret(string(key))
+	return p, err
+}
+
+// readAll joins the files whose paths are not empty.
+func readAll(paths ...string) ([]byte, error) {
+	var texts [][]byte
+	for _, path := range paths {
+		if path == "" {
+			continue
+		}
+		text, err := usertext.Read(path)
+		if err != nil {
+			return nil, err
+		}
+		texts = append(texts, text)
+	}
+	return bytes.Join(texts, []byte("\n")), nil
+}
