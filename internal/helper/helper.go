@@ -21,7 +21,7 @@ func At(path socket.Path) Ask {
 		// and without a daemon there is nothing to erase.
 		optional := req.Op == wire.Erase || req.Op == wire.Store && req.Client == credential.Git
 		dial := path.Dial
-		if req.Op == wire.Get || req.Op == wire.List || req.Op == wire.Store && !optional {
+		if req.Op == wire.Get || req.Op == wire.List || req.Op == wire.Explain || req.Op == wire.Store && !optional {
 			dial = path.Reach
 		}
 		conn, err := dial()

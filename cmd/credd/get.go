@@ -1,0 +1,107 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"credd/internal/credential"
+	"credd/internal/dockerconfig"
+	"credd/internal/wire"
+)
+
+var getFormats = []string{"password", "username", "json", "dockerconfigjson"}
+
+func getCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "get URL...",
+		Short: "Print the credential for a URL",
+		Long: `Print the credential for a URL, or exit 1 if there is none. Only
+--format dockerconfigjson takes more than one URL.`,
+		Example: `  credd get gitlab.example.com
+  credd get --format dockerconfigjson registry.example.com docker.io |
+    kubectl create secret docker-registry pull --from-file=.dockerconfigjson=/dev/stdin`,
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	client := clientFlag(cmd)
+	format := cmd.Flags().String("format", "password", "what to print: "+strings.Join(getFormats, ", "))
+	choices(cmd, "format", getFormats...)
+	cmd.RunE = func(cmd *cobra.Command, urls []string) error {
+		switch {
+		case !slices.Contains(getFormats, *format):
+			return usagef("--format must be one of %s", strings.Join(getFormats, ", "))
+		case *format == "dockerconfigjson":
+			return printPullSecret(cmd, cmp.Or(*client, credential.Docker), urls)
+		case len(urls) > 1:
+			return usagef("--format %s takes one URL", *format)
+		}
+		c, err := get(cmd, *client, urls[0])
+		if err != nil {
+			return err
+		}
+		return printCredential(c, *format)
+	}
+	return cmd
+}
+
+func get(cmd *cobra.Command, client credential.Client, url string) (credential.Credential, error) {
+	resp, err := ask(cmd, wire.Request{Op: wire.Get, Client: client, Address: wire.ParseAddress(url)})
+	if err == nil && !resp.Found {
+		err = noCredential(url)
+	}
+	return resp.Credential, err
+}
+
+// noCredential names only the host, since the rest of a URL can hold a token.
+func noCredential(url string) error {
+	target, err := credential.ParseTarget(credential.Git, url)
+	if err != nil {
+		return credential.Fault.Failf("there is no credential for that URL: %v", err).WithHint("give [https://]host[:port][/path]")
+	}
+	return credential.Absent.Failf("there is no credential for %s", target.Host()).WithHint("`credd explain URL` says why")
+}
+
+func printCredential(c credential.Credential, format string) error {
+	line := c.Username
+	switch format {
+	case "json":
+		return printJSON(struct {
+			Username  string    `json:"username"`
+			Password  string    `json:"password"`
+			ExpiresAt time.Time `json:"expires_at,omitzero"`
+		}{c.Username, c.Password.Reveal(), c.Expires.UTC()})
+	case "password":
+		line = c.Password.Reveal()
+	}
+	_, err := fmt.Println(line)
+	return err
+}
+
+func printPullSecret(cmd *cobra.Command, client credential.Client, urls []string) error {
+	var logins []dockerconfig.Login
+	for _, url := range urls {
+		c, err := get(cmd, client, url)
+		if err != nil {
+			return err
+		}
+		target, err := credential.ParseTarget(credential.Docker, url)
+		if err != nil {
+			return err
+		}
+		if !c.Expires.IsZero() {
+			warn(fmt.Errorf("warning: the credential for %s ends at %s", target.Host(), c.Expires.Format(time.RFC3339)))
+		}
+		logins = append(logins, dockerconfig.Login{Server: dockerconfig.Server(target), Credential: c})
+	}
+	text, err := dockerconfig.Render(logins)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Printf("%s\n", text)
+	return err
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"credd/internal/daemon"
+	"credd/internal/socket"
+	"credd/internal/sshagent"
+	"credd/internal/wiring"
+)
+
+func serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the daemon in the foreground",
+		Long: `Run the daemon in the foreground. It starts and stays up without Vault, and
+reloads when the config file changes or on SIGHUP. A bad config leaves the last
+good one in force.`,
+		Example: `  credd serve --rule gitlab.example.com=secret/ci/gitlab
+  credd serve --install /credd --auth kubernetes --role ci --allow-uid 2000`,
+		Args: cobra.NoArgs,
+	}
+	source, logger := configFlags(cmd), logFlags(cmd, slog.LevelInfo)
+	install := cmd.Flags().String("install", "", "as a sidecar: put the helpers, their config and the socket in this shared `folder`")
+	metrics := cmd.Flags().String("metrics", "", "serve Prometheus metrics at this `address`, such as 127.0.0.1:9464")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		log, err := logger()
+		if err != nil {
+			return err
+		}
+		o := daemon.Options{Source: source(), Socket: socketPath(cmd), Log: log, MetricsAddr: *metrics, Apply: new(sshagent.Server).Apply}
+		if *install != "" {
+			_, named := namedSocket(cmd)
+			if err := asSidecar(&o, *install, named); err != nil {
+				return err
+			}
+		}
+		return serve(o)
+	}
+	return cmd
+}
+
+// asSidecar has the daemon keep dir's files in step with its config.
+func asSidecar(o *daemon.Options, dir string, keepSocket bool) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	bin, err := socket.BinDir()
+	if err != nil {
+		return err
+	}
+	sidecar, err := wiring.OpenSidecar(dir, bin)
+	if err != nil {
+		return err
+	}
+	if !keepSocket {
+		o.Socket = socket.InSidecar(dir)
+	}
+	applyRest := o.Apply
+	o.Apply = func(d *daemon.Daemon) error {
+		err := sidecar.Wire(wiring.NeedsOf(d.Broker.Config()))
+		if errors.Is(err, wiring.ErrDockerLeft) {
+			// A caller can spoil that file, and must not thereby fail the pod.
+			d.Log.Warn("docker may not be wired; remove docker/config.json and send SIGHUP", "error", err)
+			err = nil
+		}
+		return errors.Join(err, applyRest(d))
+	}
+	return nil
+}
+
+func serve(o daemon.Options) error {
+	stop, reload := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGTERM, os.Interrupt)
+	signal.Notify(reload, syscall.SIGHUP)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed log is no reason to stop
+
+	d, err := daemon.Start(o)
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	defer o.Log.Info("stopping")
+	d.Watch()
+	for {
+		select {
+		case <-reload:
+			d.Reload()
+		case <-stop:
+			return nil
+		case <-d.Stopping():
+			return nil
+		}
+	}
+}

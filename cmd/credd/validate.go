@@ -1,0 +1,36 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
+
+func validateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "validate [FILE]",
+		Short:   "Check a config without starting or calling Vault",
+		Example: "  credd validate --config credd.hcl",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	source := configFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, files []string) error {
+		if len(files) > 0 {
+			if err := cmd.Flags().Set("config", files[0]); err != nil {
+				return err
+			}
+		}
+		c, err := load(source())
+		if err != nil {
+			return err
+		}
+		summary := count(len(c.Rules.All()), "rule")
+		if len(c.SSHKeys) > 0 {
+			summary += ", " + count(len(c.SSHKeys), "SSH key")
+		}
+		fmt.Printf("%s is valid: %s, auth %s\n", cmp.Or(c.File, "the command line"), summary, c.Vault.Auth.Method)
+		return nil
+	}
+	return cmd
+}

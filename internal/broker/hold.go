@@ -1,0 +1,37 @@
+package broker
+
+import (
+	"context"
+	"time"
+
+	"credd/internal/cache"
+	"credd/internal/clock"
+	"credd/internal/credential"
+)
+
+// Hold renews the lease behind an answer until ctx is done, for a credential
+// that its user cannot ask for again. It returns early with the reason if the
+// lease ends all the same.
+func (b *Broker) Hold(ctx context.Context, answer Answer) error {
+	const shortestPause = 100 * time.Millisecond
+	if answer.reply.Lease == "" {
+		return nil
+	}
+	client := b.state.Load().vault
+	for ends := answer.reply.Ends; ; {
+		left := clock.Left(time.Now(), ends)
+		if left <= 0 {
+			return credential.Denial.Failf("its lease has ended, and Vault would not extend it")
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(max(left/2, shortestPause)):
+		}
+		bounded, cancel := context.WithTimeout(ctx, cache.CallTimeout)
+		if renewed, err := client.Renew(bounded, answer.reply.Lease); err == nil {
+			ends = renewed
+		}
+		cancel()
+	}
+}

@@ -1,0 +1,108 @@
+// Package listener accepts connections on one of credd's sockets, within a
+// limit, and tells each handler who is calling.
+package listener
+
+import (
+	"errors"
+	"log/slog"
+	"net"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"credd/internal/socket"
+)
+
+const (
+	maxConnections = 1024 // more wait in the kernel's queue
+	drainTimeout   = 500 * time.Millisecond
+)
+
+// A Handler serves one connection, which is closed when it returns. It must
+// check the peer.
+type Handler func(conn *net.UnixConn, peer socket.Peer)
+
+// A Listener serves a claimed socket until it is closed.
+type Listener struct {
+	claim   *socket.Claim
+	net     *net.UnixListener
+	log     *slog.Logger
+	handle  Handler
+	slots   chan struct{}
+	serving sync.WaitGroup
+}
+
+// Serve starts to accept connections. See socket.Claim.Listen for shared.
+func Serve(claim *socket.Claim, shared bool, log *slog.Logger, handle Handler) (*Listener, error) {
+	file, err := claim.Listen(shared)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	ln, err := net.FileListener(file)
+	if err != nil {
+		return nil, err
+	}
+	l := &Listener{claim: claim, net: ln.(*net.UnixListener), log: log, handle: handle, slots: make(chan struct{}, maxConnections)}
+	l.serving.Go(l.accept)
+	return l, nil
+}
+
+func (l *Listener) accept() {
+	for {
+		l.slots <- struct{}{}
+		conn, err := l.net.AcceptUnix()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil { // out of descriptors, most likely
+			l.log.Error("cannot accept a caller; trying again", "error", err)
+			<-l.slots
+			time.Sleep(100 * time.Millisecond)
+			continue
+		}
+		l.serving.Go(func() { l.serve(conn) })
+	}
+}
+
+func (l *Listener) serve(conn *net.UnixConn) {
+	defer func() {
+		_ = conn.Close()
+		<-l.slots
+		if recover() != nil { // the value is left out, since it could be anything
+			l.log.Error("a request panicked; the others carry on", "stack", string(debug.Stack()))
+		}
+	}()
+	peer, err := peerOf(conn)
+	if err != nil {
+		l.log.Warn("cannot tell who is calling; hanging up", "error", err)
+		return
+	}
+	l.handle(conn, peer)
+}
+
+func peerOf(conn *net.UnixConn) (peer socket.Peer, err error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return peer, err
+	}
+	if closed := raw.Control(func(fd uintptr) { peer, err = socket.PeerOf(int(fd)) }); closed != nil {
+		return peer, closed
+	}
+	return peer, err
+}
+
+// Close removes the socket, and gives open connections a moment to finish.
+func (l *Listener) Close() {
+	l.claim.Unlink()
+	_ = l.net.Close()
+	drained := make(chan struct{})
+	go func() {
+		l.serving.Wait()
+		close(drained)
+	}()
+	select {
+	case <-drained:
+	case <-time.After(drainTimeout):
+	}
+}

@@ -1,0 +1,150 @@
+// Package sshagent serves the config's ssh_key blocks as an ssh-agent whose
+// callers can list and sign, and nothing else.
+package sshagent
+
+import (
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
+
+	"credd/internal/broker"
+	"credd/internal/cache"
+	"credd/internal/config"
+	"credd/internal/daemon"
+	"credd/internal/socket"
+	"credd/internal/wire"
+)
+
+var (
+	errReadOnly  = errors.New("credd's keys come from its config")
+	errNoSuchKey = errors.New("no such key")
+)
+
+// A session is the agent as one caller sees it.
+type session struct {
+	*Server
+	peer socket.Peer
+}
+
+// An identity is one ssh_key, ready to use.
+type identity struct {
+	name   string
+	public ssh.PublicKey // a certificate, for a signed key
+	signer ssh.Signer
+}
+
+// identities loads the keys side by side. One that is broken is recorded and
+// left out, so that it does not hide the others.
+func (s session) identities(op wire.Op) []identity {
+	if !s.daemon.Admits(s.peer) {
+		return nil // the config has changed since the caller connected
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), cache.CallTimeout)
+	defer cancel()
+	keys := s.daemon.Broker.Config().SSHKeys
+	loaded := make([]identity, len(keys))
+	var loading sync.WaitGroup
+	for i, k := range keys {
+		loading.Go(func() {
+			e := daemon.Event{Trace: broker.Trace{Client: "ssh", Host: k.Name}, Peer: s.peer, Op: op, Began: time.Now()}
+			loaded[i], e.Origin, e.Err = s.load(ctx, k)
+			s.daemon.Record(e)
+		})
+	}
+	loading.Wait()
+	return slices.DeleteFunc(loaded, func(id identity) bool { return id.signer == nil })
+}
+
+func (s session) load(ctx context.Context, k config.SSHKey) (identity, cache.Origin, error) {
+	if !k.Sign {
+		signer, origin, err := s.daemon.Broker.StoredKey(ctx, k)
+		if err != nil {
+			return identity{}, origin, err
+		}
+		return identity{k.Name, signer.PublicKey(), signer}, origin, nil
+	}
+	signer, err := s.ownKey(k.Name)
+	if err != nil {
+		return identity{}, "", err
+	}
+	cert, origin, err := s.daemon.Broker.Certificate(ctx, k, signer.PublicKey())
+	if err != nil {
+		return identity{}, origin, err
+	}
+	return identity{k.Name, cert, signer}, origin, nil
+}
+
+// ownKey returns the key that Vault certifies under this name. It outlasts its
+// certificates, so that one can be replaced between ssh's list and its sign.
+func (s *Server) ownKey(name string) (ssh.Signer, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ownKeys[name] == nil {
+		_, key, err := ed25519.GenerateKey(rand.Reader)
+		if err != nil {
+			return nil, err
+		}
+		if s.ownKeys[name], err = ssh.NewSignerFromKey(key); err != nil {
+			return nil, err
+		}
+	}
+	return s.ownKeys[name], nil
+}
+
+func (s session) List() ([]*agent.Key, error) {
+	var keys []*agent.Key
+	for _, id := range s.identities(wire.List) {
+		keys = append(keys, &agent.Key{Format: id.public.Type(), Blob: id.public.Marshal(), Comment: id.name})
+	}
+	return keys, nil
+}
+
+func (s session) Sign(key ssh.PublicKey, data []byte) (*ssh.Signature, error) {
+	return s.SignWithFlags(key, data, 0)
+}
+
+func (s session) SignWithFlags(key ssh.PublicKey, data []byte, flags agent.SignatureFlags) (*ssh.Signature, error) {
+	key, err := ssh.ParsePublicKey(key.Marshal())
+	if err != nil {
+		return nil, errNoSuchKey
+	}
+	if cert, ok := key.(*ssh.Certificate); ok {
+		key = cert.Key
+	}
+	for _, id := range s.identities("sign") {
+		if bytes.Equal(id.signer.PublicKey().Marshal(), key.Marshal()) {
+			return sign(id.signer, data, flags)
+		}
+	}
+	return nil, errNoSuchKey
+}
+
+func sign(signer ssh.Signer, data []byte, flags agent.SignatureFlags) (*ssh.Signature, error) {
+	rsa, ok := signer.(ssh.AlgorithmSigner)
+	switch {
+	case !ok || signer.PublicKey().Type() != ssh.KeyAlgoRSA:
+		return signer.Sign(rand.Reader, data)
+	case flags&agent.SignatureFlagRsaSha512 != 0:
+		return rsa.SignWithAlgorithm(rand.Reader, data, ssh.KeyAlgoRSASHA512)
+	case flags&agent.SignatureFlagRsaSha256 != 0:
+		return rsa.SignWithAlgorithm(rand.Reader, data, ssh.KeyAlgoRSASHA256)
+	}
+	return nil, errors.New("credd does not sign with SHA-1")
+}
+
+func (session) Add(agent.AddedKey) error       { return errReadOnly }
+func (session) Remove(ssh.PublicKey) error     { return errReadOnly }
+func (session) RemoveAll() error               { return errReadOnly }
+func (session) Lock([]byte) error              { return errReadOnly }
+func (session) Unlock([]byte) error            { return errReadOnly }
+func (session) Signers() ([]ssh.Signer, error) { return nil, errReadOnly }
+
+func (session) Extension(string, []byte) ([]byte, error) { return nil, agent.ErrExtensionUnsupported }

@@ -1,0 +1,91 @@
+package sshagent
+
+import (
+	"bufio"
+
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
+
+	"credd/internal/broker"
+	"credd/internal/daemon"
+	"credd/internal/listener"
+	"credd/internal/socket"
+)
+
+const (
+	maxRequest = 256 << 10 // as in OpenSSH's agent
+	// ssh connects, and may then wait for a person to accept a host key.
+	idleTimeout = 10 * time.Minute
+)
+
+// A Server is the agent of one daemon. The zero Server is not yet listening.
+type Server struct {
+	daemon *daemon.Daemon
+	claim  *socket.Claim
+
+	mu      sync.Mutex
+	ownKeys map[string]ssh.Signer
+}
+
+// Apply starts the agent beside d's socket once the config has an ssh_key. It
+// is for daemon.Options.Apply.
+func (s *Server) Apply(d *daemon.Daemon) error {
+	if s.claim != nil {
+		return s.claim.Share(d.Shared())
+	}
+	if len(d.Broker.Config().SSHKeys) == 0 {
+		return nil
+	}
+	claim, err := d.Socket.Agent().Claim()
+	if err != nil {
+		return err
+	}
+	s.daemon, s.ownKeys = d, map[string]ssh.Signer{}
+	l, err := listener.Serve(claim, d.Shared(), d.Log, s.serve)
+	if err != nil {
+		claim.Release()
+		return err
+	}
+	s.claim = claim
+	d.OnClose(func() {
+		l.Close()
+		claim.Release()
+	})
+	return nil
+}
+
+func (s *Server) serve(conn *net.UnixConn, peer socket.Peer) {
+	if !s.daemon.Admits(peer) {
+		e := daemon.Event{Trace: broker.Trace{Client: "ssh"}, Peer: peer, Began: time.Now()}
+		e.Refuse()
+		s.daemon.Record(e)
+		return
+	}
+	// ServeAgent would set aside up to 16 MiB on a caller's word, so it is
+	// handed one request at a time, after its length has been checked.
+	for in := bufio.NewReader(conn); ; {
+		_ = conn.SetDeadline(time.Now().Add(idleTimeout))
+		header, err := in.Peek(4)
+		if err != nil {
+			return
+		}
+		size := int64(binary.BigEndian.Uint32(header))
+		if size > maxRequest {
+			return
+		}
+		request := struct {
+			io.Reader
+			io.Writer
+		}{io.LimitReader(in, 4+size), conn}
+		if err := agent.ServeAgent(session{s, peer}, request); !errors.Is(err, io.EOF) {
+			return
+		}
+	}
+}

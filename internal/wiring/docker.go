@@ -1,0 +1,175 @@
+package wiring
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"credd/internal/credential"
+	"credd/internal/dockerconfig"
+	"credd/internal/jsondoc"
+)
+
+const (
+	storeKey   = "credsStore"
+	helpersKey = "credHelpers"
+	// What a config that does not exist is edited from.
+	blankDockerConfig = "{\n}\n"
+)
+
+// DockerDir returns the folder of docker's config.json.
+func DockerDir(home string) string {
+	if dir, err := filepath.Abs(os.Getenv("DOCKER_CONFIG")); err == nil && os.Getenv("DOCKER_CONFIG") != "" {
+		return dir
+	}
+	return filepath.Join(home, ".docker")
+}
+
+// A DockerConfig is a config.json that can be edited without disturbing a byte
+// of the rest.
+type DockerConfig struct {
+	// As they were when the file was parsed.
+	Store   string               `json:"credsStore"`
+	Helpers map[string]string    `json:"credHelpers"`
+	Logins  []dockerconfig.Login `json:"-"`
+
+	tree hujson.Value
+}
+
+// ParseDockerConfig reads a config.json. Its errors quote nothing.
+func ParseDockerConfig(text []byte) (*DockerConfig, error) {
+	if len(bytes.TrimSpace(text)) == 0 {
+		text = []byte(blankDockerConfig)
+	}
+	if err := jsondoc.Check(text); err != nil {
+		return nil, err
+	}
+	c := new(DockerConfig)
+	c.tree, _ = hujson.Parse(bytes.Clone(text)) // it is JSON
+	if c.tree.Value.Kind() != '{' || json.Unmarshal(text, c) != nil {
+		return nil, errors.New("it is not an object with a string as credsStore and strings in credHelpers")
+	}
+	if c.root().find("auths") < 0 {
+		return c, nil
+	}
+	var err error
+	c.Logins, err = dockerconfig.Logins(text)
+	return c, err
+}
+
+// InlineLogin returns the key under which a password for host is in the file
+// itself, if one is.
+func (c *DockerConfig) InlineLogin(host string) (server string, ok bool) {
+	want, _ := credential.ParseTarget(credential.Docker, host)
+	for _, l := range c.Logins {
+		if have, err := credential.ParseTarget(credential.Docker, l.Server); err == nil && have.Host() == want.Host() && l.Credential.Password.IsSet() {
+			return l.Server, true
+		}
+	}
+	return "", false
+}
+
+// helperKey returns the key of credHelpers that goes with a key of auths.
+func helperKey(server string) string {
+	if server == credential.DockerHubIndex {
+		return server
+	}
+	_, host, _ := credential.SplitURL(server)
+	return host
+}
+
+// storeLogins returns the hosts whose logins the credsStore holds, each of
+// which docker marks with an empty entry.
+func (c *DockerConfig) storeLogins() []string {
+	var hosts []string
+	for _, l := range c.Logins {
+		if key := helperKey(l.Server); c.Store != "" && c.Store != HelperName && c.Helpers[key] == "" {
+			hosts = append(hosts, key)
+		}
+	}
+	return hosts
+}
+
+func (c *DockerConfig) bytes() []byte { return c.tree.Pack() }
+
+func (c *DockerConfig) root() object { return object{c.tree.Value.(*hujson.Object), "\t"} }
+
+// setStore sets credsStore, or removes it if name is empty.
+func (c *DockerConfig) setStore(name string) { c.root().setString(storeKey, name) }
+
+// setHelper sets a host's helper, or removes it if name is empty.
+func (c *DockerConfig) setHelper(host, name string) {
+	if helpers, ok := c.helpers(); ok {
+		helpers.setString(host, name)
+	} else if name != "" {
+		root := c.root()
+		root.set(helpersKey, &hujson.Object{AfterExtra: root.lineStart()})
+		c.setHelper(host, name)
+	}
+}
+
+func (c *DockerConfig) helpers() (object, bool) {
+	root := c.root()
+	i := root.find(helpersKey)
+	if i < 0 {
+		return object{}, false
+	}
+	inner, ok := root.Members[i].Value.Value.(*hujson.Object)
+	return object{inner, strings.Repeat(strings.TrimLeft(string(root.lineStart()), "\r\n"), 2)}, ok
+}
+
+// An object is a JSON object, and the indent for a first member.
+type object struct {
+	*hujson.Object
+	indent string
+}
+
+func (o object) find(name string) int {
+	return slices.IndexFunc(o.Members, func(m hujson.ObjectMember) bool { return m.Name.Value.(hujson.Literal).String() == name })
+}
+
+// lineStart returns the space before a member, in the file's own style.
+func (o object) lineStart() hujson.Extra {
+	if len(o.Members) > 0 {
+		return o.Members[0].Name.BeforeExtra
+	}
+	return hujson.Extra("\n" + o.indent)
+}
+
+func (o object) set(name string, value hujson.ValueTrimmed) {
+	if i := o.find(name); i >= 0 {
+		o.Members[i].Value.Value = value
+		return
+	}
+	o.Members = append(o.Members, hujson.ObjectMember{
+		Name:  hujson.Value{BeforeExtra: o.lineStart(), Value: hujson.String(name)},
+		Value: hujson.Value{BeforeExtra: hujson.Extra(" "), Value: value},
+	})
+}
+
+func (o object) setString(name, value string) {
+	if value == "" {
+		o.remove(name)
+	} else {
+		o.set(name, hujson.String(value))
+	}
+}
+
+func (o object) remove(name string) {
+	i := o.find(name)
+	if i < 0 {
+		return
+	}
+	o.Members = slices.Delete(o.Members, i, i+1)
+	if last := len(o.Members) - 1; last >= 0 {
+		// To hujson, space after the last value means a trailing comma.
+		value := &o.Members[last].Value
+		o.AfterExtra, value.AfterExtra = slices.Concat(value.AfterExtra, o.AfterExtra), nil
+	}
+}
