@@ -17,21 +17,28 @@ import (
 
 	"credd/internal/broker"
 	"credd/internal/cache"
+	"credd/internal/clock"
 	"credd/internal/config"
 	"credd/internal/daemon"
 	"credd/internal/socket"
 	"credd/internal/wire"
 )
 
+// How long a listed key signs for its caller although it has been replaced. ssh
+// lists once for a login, and that list may itself start the refresh.
+const listLife = 5 * time.Second
+
 var (
 	errReadOnly  = errors.New("credd's keys come from its config")
 	errNoSuchKey = errors.New("no such key")
 )
 
-// A session is the agent as one caller sees it.
+// A session is the agent as one caller sees it, one request at a time.
 type session struct {
 	*Server
-	peer socket.Peer
+	peer     socket.Peer
+	listed   []identity
+	listedAt time.Time
 }
 
 // An identity is one ssh_key, ready to use.
@@ -41,29 +48,43 @@ type identity struct {
 	signer ssh.Signer
 }
 
-// identities loads the keys side by side. One that is broken is recorded and
-// left out, so that it does not hide the others.
-func (s session) identities(op wire.Op) []identity {
+func (id identity) signsFor(key ssh.PublicKey) bool {
+	return bytes.Equal(id.signer.PublicKey().Marshal(), key.Marshal())
+}
+
+// keys returns those that the caller may use under the config as it is now.
+func (s *session) keys() []config.SSHKey {
 	if !s.daemon.Admits(s.peer) {
-		return nil // the config has changed since the caller connected
+		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), cache.CallTimeout)
-	defer cancel()
-	keys := s.daemon.Broker.Config().SSHKeys
+	return s.daemon.Broker.Config().SSHKeys
+}
+
+// list loads the keys side by side. One that is broken is recorded and left
+// out, so that it does not hide the others.
+func (s *session) list() {
+	keys := s.keys()
 	loaded := make([]identity, len(keys))
 	var loading sync.WaitGroup
 	for i, k := range keys {
 		loading.Go(func() {
-			e := daemon.Event{Trace: broker.Trace{Client: "ssh", Host: k.Name}, Peer: s.peer, Op: op, Began: time.Now()}
-			loaded[i], e.Origin, e.Err = s.load(ctx, k)
+			e := s.event(wire.List, k)
+			loaded[i], e.Origin, e.Err = s.load(k)
 			s.daemon.Record(e)
 		})
 	}
 	loading.Wait()
-	return slices.DeleteFunc(loaded, func(id identity) bool { return id.signer == nil })
+	s.listed = slices.DeleteFunc(loaded, func(id identity) bool { return id.signer == nil })
+	s.listedAt = time.Now()
 }
 
-func (s session) load(ctx context.Context, k config.SSHKey) (identity, cache.Origin, error) {
+func (s *session) event(op wire.Op, k config.SSHKey) daemon.Event {
+	return daemon.Event{Trace: broker.Trace{Client: "ssh", Host: k.Name}, Peer: s.peer, Op: op, Began: time.Now()}
+}
+
+func (s *Server) load(k config.SSHKey) (identity, cache.Origin, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), cache.CallTimeout)
+	defer cancel()
 	if !k.Sign {
 		signer, origin, err := s.daemon.Broker.StoredKey(ctx, k)
 		if err != nil {
@@ -99,19 +120,20 @@ func (s *Server) ownKey(name string) (ssh.Signer, error) {
 	return s.ownKeys[name], nil
 }
 
-func (s session) List() ([]*agent.Key, error) {
+func (s *session) List() ([]*agent.Key, error) {
+	s.list()
 	var keys []*agent.Key
-	for _, id := range s.identities(wire.List) {
+	for _, id := range s.listed {
 		keys = append(keys, &agent.Key{Format: id.public.Type(), Blob: id.public.Marshal(), Comment: id.name})
 	}
 	return keys, nil
 }
 
-func (s session) Sign(key ssh.PublicKey, data []byte) (*ssh.Signature, error) {
+func (s *session) Sign(key ssh.PublicKey, data []byte) (*ssh.Signature, error) {
 	return s.SignWithFlags(key, data, 0)
 }
 
-func (s session) SignWithFlags(key ssh.PublicKey, data []byte, flags agent.SignatureFlags) (*ssh.Signature, error) {
+func (s *session) SignWithFlags(key ssh.PublicKey, data []byte, flags agent.SignatureFlags) (*ssh.Signature, error) {
 	key, err := ssh.ParsePublicKey(key.Marshal())
 	if err != nil {
 		return nil, errNoSuchKey
@@ -119,12 +141,34 @@ func (s session) SignWithFlags(key ssh.PublicKey, data []byte, flags agent.Signa
 	if cert, ok := key.(*ssh.Certificate); ok {
 		key = cert.Key
 	}
-	for _, id := range s.identities("sign") {
-		if bytes.Equal(id.signer.PublicKey().Marshal(), key.Marshal()) {
-			return sign(id.signer, data, flags)
+	offered, k, ok := s.find(key)
+	if !ok {
+		s.list() // a caller need not have listed
+		if offered, k, ok = s.find(key); !ok {
+			return nil, errNoSuchKey
 		}
 	}
-	return nil, errNoSuchKey
+	e := s.event("sign", k)
+	defer func() { s.daemon.Record(e) }()
+	// Loaded again, so that a denial ends the key on open connections too.
+	if _, e.Origin, e.Err = s.load(k); e.Err != nil {
+		return nil, e.Err
+	}
+	var signature *ssh.Signature
+	signature, e.Err = sign(offered.signer, data, flags)
+	return signature, e.Err
+}
+
+// find returns what was lately listed for key, if it is still in the config.
+func (s *session) find(key ssh.PublicKey) (identity, config.SSHKey, bool) {
+	if clock.Age(time.Now(), s.listedAt) < listLife {
+		for _, k := range s.keys() {
+			if i := slices.IndexFunc(s.listed, func(id identity) bool { return id.name == k.Name && id.signsFor(key) }); i >= 0 {
+				return s.listed[i], k, true
+			}
+		}
+	}
+	return identity{}, config.SSHKey{}, false
 }
 
 func sign(signer ssh.Signer, data []byte, flags agent.SignatureFlags) (*ssh.Signature, error) {
@@ -140,11 +184,11 @@ func sign(signer ssh.Signer, data []byte, flags agent.SignatureFlags) (*ssh.Sign
 	return nil, errors.New("credd does not sign with SHA-1")
 }
 
-func (session) Add(agent.AddedKey) error       { return errReadOnly }
-func (session) Remove(ssh.PublicKey) error     { return errReadOnly }
-func (session) RemoveAll() error               { return errReadOnly }
-func (session) Lock([]byte) error              { return errReadOnly }
-func (session) Unlock([]byte) error            { return errReadOnly }
-func (session) Signers() ([]ssh.Signer, error) { return nil, errReadOnly }
+func (*session) Add(agent.AddedKey) error       { return errReadOnly }
+func (*session) Remove(ssh.PublicKey) error     { return errReadOnly }
+func (*session) RemoveAll() error               { return errReadOnly }
+func (*session) Lock([]byte) error              { return errReadOnly }
+func (*session) Unlock([]byte) error            { return errReadOnly }
+func (*session) Signers() ([]ssh.Signer, error) { return nil, errReadOnly }
 
-func (session) Extension(string, []byte) ([]byte, error) { return nil, agent.ErrExtensionUnsupported }
+func (*session) Extension(string, []byte) ([]byte, error) { return nil, agent.ErrExtensionUnsupported }

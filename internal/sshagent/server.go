@@ -2,7 +2,6 @@ package sshagent
 
 import (
 	"bufio"
-
 	"encoding/binary"
 	"errors"
 	"io"
@@ -68,6 +67,7 @@ func (s *Server) serve(conn *net.UnixConn, peer socket.Peer) {
 		s.daemon.Record(e)
 		return
 	}
+	caller := &session{Server: s, peer: peer}
 	// ServeAgent would set aside up to 16 MiB on a caller's word, so it is
 	// handed one request at a time, after its length has been checked.
 	for in := bufio.NewReader(conn); ; {
@@ -84,7 +84,7 @@ func (s *Server) serve(conn *net.UnixConn, peer socket.Peer) {
 			io.Reader
 			io.Writer
 		}{io.LimitReader(in, 4+size), conn}
-		if err := agent.ServeAgent(session{s, peer}, request); !errors.Is(err, io.EOF) {
+		if err := agent.ServeAgent(caller, request); !errors.Is(err, io.EOF) {
 			return
 		}
 	}
