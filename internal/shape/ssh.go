@@ -1,6 +1,7 @@
 package shape
 
 import (
+	"encoding/pem"
 	"errors"
 	"strings"
 
@@ -23,7 +24,11 @@ func PrivateKey(data credential.Fields, field Field) (ssh.Signer, error) {
 	if err != nil {
 		return nil, err
 	}
-	signer, err := ssh.ParsePrivateKey([]byte(text.Reveal()))
+	key := []byte(text.Reveal())
+	if block, rest := pem.Decode(key); block != nil && block.Type == "EC PARAMETERS" {
+		key = rest // `openssl ecparam` writes these first, and OpenSSH skips them
+	}
+	signer, err := ssh.ParsePrivateKey(key)
 	switch {
 	case errors.As(err, new(*ssh.PassphraseMissingError)), strings.Contains(text.Reveal(), "BEGIN ENCRYPTED PRIVATE KEY"):
 		return nil, credential.Fault.Failf("the key in the field %q has a passphrase", fields[0]).
