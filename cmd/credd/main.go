@@ -62,9 +62,9 @@ func rootCommand() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Wire the clients:", []*cobra.Command{serveCommand()}},
+		{"Wire the clients:", []*cobra.Command{setupCommand(), runCommand(), serveCommand()}},
 		{"Get a credential:", []*cobra.Command{getCommand(), kubeletCommand()}},
-		{"Find out what is wrong:", []*cobra.Command{explainCommand(), statusCommand()}},
+		{"Find out what is wrong:", []*cobra.Command{doctorCommand(), explainCommand(), statusCommand()}},
 		{"Check a config:", []*cobra.Command{validateCommand(), policyCommand()}},
 		{"Control the daemon:", []*cobra.Command{readyCommand(), flushCommand(), stopCommand()}},
 	} {
@@ -78,6 +78,8 @@ func rootCommand() *cobra.Command {
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Example = "  source <(credd completion bash)"
+		// Without this, cobra answers an unknown shell with help and exit code 0.
+		completion.RunE = func(*cobra.Command, []string) error { return usagef("name a shell: bash, zsh or fish") }
 	}
 	return root
 }

@@ -56,9 +56,15 @@ func (p Path) autostart() (*Conn, error) {
 	return nil, errDidNotStart
 }
 
+// WithheldFromDaemon reports whether a daemon that a helper starts does without
+// this variable. It outlives one shell and serves all the others, so it takes
+// its settings from none of them.
+func WithheldFromDaemon(variable string) bool {
+	return strings.HasPrefix(variable, "VAULT_") || strings.HasPrefix(variable, "BAO_") || strings.HasPrefix(variable, "CREDD_")
+}
+
 // spawn starts the credd that is beside this binary, unless another holds the
-// socket's lock. The daemon outlives this shell and serves all the others, so
-// it takes no settings from this one.
+// socket's lock.
 func (p Path) spawn() (exited <-chan struct{}, err error) {
 	lock, err := p.lock(".lock")
 	if err != nil {
@@ -77,10 +83,8 @@ func (p Path) spawn() (exited <-chan struct{}, err error) {
 	closeInheritedOnExec()
 	credd := filepath.Join(bin, "credd")
 	process, err := os.StartProcess(credd, []string{credd, "serve"}, &os.ProcAttr{
-		Dir: "/",
-		Env: slices.DeleteFunc(os.Environ(), func(v string) bool {
-			return strings.HasPrefix(v, "VAULT_") || strings.HasPrefix(v, "BAO_") || strings.HasPrefix(v, "CREDD_")
-		}),
+		Dir:   "/",
+		Env:   slices.DeleteFunc(os.Environ(), WithheldFromDaemon),
 		Files: []*os.File{null, null, null},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})

@@ -2,8 +2,10 @@ package wiring
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,22 +25,23 @@ const (
 	blankDockerConfig = "{\n}\n"
 )
 
-// DockerDir returns the folder of docker's config.json.
-func DockerDir(home string) string {
-	if dir, err := filepath.Abs(os.Getenv("DOCKER_CONFIG")); err == nil && os.Getenv("DOCKER_CONFIG") != "" {
-		return dir
-	}
-	return filepath.Join(home, ".docker")
+// DockerFile returns the path of docker's config.json.
+func DockerFile(home string) string {
+	path, _ := filepath.Abs(filepath.Join(cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker")), "config.json"))
+	return path
+}
+
+// DockerKeys is what a config.json says about where its logins are.
+type DockerKeys struct {
+	Store   string               `json:"credsStore,omitempty"`
+	Helpers map[string]string    `json:"credHelpers,omitempty"`
+	Logins  []dockerconfig.Login `json:"-"`
 }
 
 // A DockerConfig is a config.json that can be edited without disturbing a byte
-// of the rest.
+// of the rest. Its keys stay as they were when it was parsed.
 type DockerConfig struct {
-	// As they were when the file was parsed.
-	Store   string               `json:"credsStore"`
-	Helpers map[string]string    `json:"credHelpers"`
-	Logins  []dockerconfig.Login `json:"-"`
-
+	DockerKeys
 	tree hujson.Value
 }
 
@@ -51,24 +54,33 @@ func ParseDockerConfig(text []byte) (*DockerConfig, error) {
 		return nil, err
 	}
 	c := new(DockerConfig)
-	c.tree, _ = hujson.Parse(bytes.Clone(text)) // it is JSON
-	if c.tree.Value.Kind() != '{' || json.Unmarshal(text, c) != nil {
+	var err error
+	if c.tree, err = hujson.Parse(bytes.Clone(text)); err != nil || c.tree.Value.Kind() != '{' || json.Unmarshal(text, &c.DockerKeys) != nil {
 		return nil, errors.New("it is not an object with a string as credsStore and strings in credHelpers")
 	}
-	if c.root().find("auths") < 0 {
-		return c, nil
+	if c.root().find("auths") >= 0 {
+		c.Logins, err = dockerconfig.Logins(text)
 	}
-	var err error
-	c.Logins, err = dockerconfig.Logins(text)
 	return c, err
 }
 
+// view returns a copy that may be changed.
+func (k *DockerKeys) view() *DockerKeys {
+	helpers := map[string]string{}
+	maps.Copy(helpers, k.Helpers)
+	return &DockerKeys{k.Store, helpers, k.Logins}
+}
+
+func (k *DockerKeys) isBlank() bool { return k.Store == "" && len(k.Helpers)+len(k.Logins) == 0 }
+
+func isInline(l dockerconfig.Login) bool { return l.Credential.Password.IsSet() }
+
 // InlineLogin returns the key under which a password for host is in the file
 // itself, if one is.
-func (c *DockerConfig) InlineLogin(host string) (server string, ok bool) {
+func (k *DockerKeys) InlineLogin(host string) (server string, ok bool) {
 	want, _ := credential.ParseTarget(credential.Docker, host)
-	for _, l := range c.Logins {
-		if have, err := credential.ParseTarget(credential.Docker, l.Server); err == nil && have.Host() == want.Host() && l.Credential.Password.IsSet() {
+	for _, l := range k.Logins {
+		if have, err := credential.ParseTarget(credential.Docker, l.Server); err == nil && have.Host() == want.Host() && isInline(l) {
 			return l.Server, true
 		}
 	}
@@ -84,16 +96,29 @@ func helperKey(server string) string {
 	return host
 }
 
-// storeLogins returns the hosts whose logins the credsStore holds, each of
-// which docker marks with an empty entry.
-func (c *DockerConfig) storeLogins() []string {
-	var hosts []string
-	for _, l := range c.Logins {
-		if key := helperKey(l.Server); c.Store != "" && c.Store != HelperName && c.Helpers[key] == "" {
-			hosts = append(hosts, key)
+// takeStore makes credd the credsStore, and leaves the old one the logins that
+// it holds, each of which docker has marked with an entry in auths.
+func (k *DockerKeys) takeStore() {
+	for _, l := range k.Logins {
+		if key := helperKey(l.Server); k.Store != "" && k.Store != HelperName && k.Helpers[key] == "" {
+			k.Helpers[key] = k.Store
 		}
 	}
-	return hosts
+	k.Store = HelperName
+}
+
+// adopt edits the file to have the keys of want.
+func (c *DockerConfig) adopt(want *DockerKeys) {
+	hosts := slices.AppendSeq(slices.Collect(maps.Keys(c.Helpers)), maps.Keys(want.Helpers))
+	slices.Sort(hosts)
+	for _, host := range slices.Compact(hosts) {
+		if want.Helpers[host] != c.Helpers[host] {
+			c.setHelper(host, want.Helpers[host])
+		}
+	}
+	if want.Store != c.Store {
+		c.setStore(want.Store)
+	}
 }
 
 func (c *DockerConfig) bytes() []byte { return c.tree.Pack() }

@@ -25,7 +25,7 @@ const (
 // order it reads them, so those that only add a helper come first.
 func (n Needs) gitConfig(bin string, scope gitScope) []byte {
 	// A short name would cost git another process on each call.
-	helper := "\thelper = " + gitQuote("!"+ShellQuote(filepath.Join(bin, GitHelper))) + "\n"
+	helper := "\thelper = " + GitQuote("!"+ShellQuote(filepath.Join(bin, GitHelper))) + "\n"
 	var everywhere, hosts []string
 	if n.Remember {
 		everywhere = append(everywhere, "[credential]\n"+helper)
@@ -37,7 +37,7 @@ func (n Needs) gitConfig(bin string, scope gitScope) []byte {
 		}
 		if p.Labels == nil {
 			// No reset: it would take every host from the user's own helper.
-			header := "[credential " + gitQuote(p.Scheme()+"://") + "]\n"
+			header := "[credential " + GitQuote(p.Scheme()+"://") + "]\n"
 			if !n.Remember {
 				everywhere = append(everywhere, header+helper)
 			}
@@ -48,7 +48,7 @@ func (n Needs) gitConfig(bin string, scope gitScope) []byte {
 		}
 		for _, url := range gitURLs(p, scope) {
 			// The empty helper drops those before it, or `store` would be given our passwords.
-			hosts = append(hosts, "[credential "+gitQuote(url)+"]\n\thelper =\n"+helper+usePath)
+			hosts = append(hosts, "[credential "+GitQuote(url)+"]\n\thelper =\n"+helper+usePath)
 		}
 	}
 	slices.Sort(everywhere)
@@ -78,7 +78,8 @@ func gitURLs(p rule.Pattern, scope gitScope) []string {
 
 var gitEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
-func gitQuote(s string) string { return `"` + gitEscapes.Replace(s) + `"` }
+// GitQuote returns s as a value or a subsection in a git config file.
+func GitQuote(s string) string { return `"` + gitEscapes.Replace(s) + `"` }
 
 // ShellQuote returns s as one word of a shell command.
 func ShellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
@@ -93,7 +94,7 @@ const (
 )
 
 func withGitBlock(text, include string) string {
-	return text + blockStart + "\n[credential]\n[include]\n\tpath = " + gitQuote(include) + blockMark + "\n" + blockEnd + "\n"
+	return text + blockStart + "\n[credential]\n[include]\n\tpath = " + GitQuote(include) + blockMark + "\n" + blockEnd + "\n"
 }
 
 // withoutGitBlock keeps whatever git or the user has since put inside the block.

@@ -3,6 +3,7 @@
 package wiring
 
 import (
+	"debug/buildinfo"
 	"slices"
 
 	"credd/internal/config"
@@ -20,6 +21,13 @@ const (
 )
 
 var programs = []string{"credd", GitHelper, DockerHelper, TofuHelper}
+
+// IsHelper reports whether the file at path is credd's program of this name,
+// from any release. It does not run the file.
+func IsHelper(path, name string) bool {
+	info, err := buildinfo.ReadFile(path)
+	return err == nil && info.Path == "credd/cmd/"+name
+}
 
 // Needs is what a config asks of the clients.
 type Needs struct {
@@ -57,17 +65,20 @@ func (n *Needs) Add(p rule.Pattern, clients []credential.Client) {
 func (n Needs) DockerHosts() []string {
 	var hosts []string
 	for _, p := range n.Docker {
-		switch host, exact := p.ExactHost(); {
-		case !exact || p.Segments != nil:
-		case host == credential.DockerHub:
-			hosts = append(hosts, credential.DockerHubSpellings...)
-		default:
+		if host, exact := p.ExactHost(); exact && p.Segments == nil {
 			_, typed, _ := credential.SplitURL(p.Text)
-			hosts = append(hosts, host, typed)
+			hosts = append(append(hosts, typed), spellings(host)...)
 		}
 	}
 	slices.Sort(hosts)
 	return slices.Compact(hosts)
+}
+
+func spellings(host string) []string {
+	if slices.Contains(credential.DockerHubSpellings, host) {
+		return credential.DockerHubSpellings
+	}
+	return []string{host}
 }
 
 // DockerWildcard reports whether a docker rule has no exact host.

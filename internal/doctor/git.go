@@ -1,0 +1,106 @@
+package doctor
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"credd/internal/rule"
+	"credd/internal/wiring"
+)
+
+func (e *exam) checkGit() {
+	if !e.needs.WantsGit() || !installed("git") {
+		return
+	}
+	// tofu clones its modules outside any repository, and the user perhaps in one.
+	outside, err := gitSettings(string(os.PathSeparator))
+	if err != nil {
+		e.addError("git", err)
+		return
+	}
+	here, _ := gitSettings("")
+	patterns := e.needs.Git
+	if e.needs.Remember {
+		patterns = append(slices.Clone(patterns), rule.Pattern{Text: "the hosts whose logins it remembers"})
+	}
+	for _, p := range patterns {
+		url := p.URL("probe")
+		general, local := applying(outside, url), applying(here, url)
+		switch i := slices.IndexFunc(helpersIn(local), isOurs); {
+		case slices.ContainsFunc(helpersIn(general), isOurs):
+			e.checkGitHelpers(p, general)
+			if !slices.Equal(general, local) {
+				e.checkGitHelpers(p, local)
+			}
+		case i >= 0:
+			e.add("git", Fail, e.wireGit(), "credd's helper for %s is set only in %s, so module clones will miss it", p.Text, helpersIn(local)[i].file)
+		default:
+			e.add("git", Fail, e.wireGit(), "git does not call credd for %s", p.Text)
+		}
+	}
+	e.pass("git", "calls credd for each of its rules")
+}
+
+func isOurs(s setting) bool { return s.runs(wiring.GitHelper) }
+
+func (e *exam) wireGit() string {
+	variables, _ := wiring.GitEnv(filepath.Join(e.sidecar, "gitconfig"))
+	return e.wireWith(variables...)
+}
+
+func (e *exam) checkGitHelpers(p rule.Pattern, settings []setting) {
+	helpers := helpersIn(settings)
+	ours := slices.IndexFunc(helpers, isOurs)
+	if ours < 0 { // a repository's own config has reset the list
+		reset := settings[len(settings)-1]
+		for _, s := range settings {
+			if s.name == "helper" && s.value == "" {
+				reset = s
+			}
+		}
+		e.add("git", Fail, e.unset(reset), "%s turns credd's helper off for %s", reset.file, p.Text)
+		return
+	}
+	if program := helpers[ours].program(); !filepath.IsAbs(program) {
+		e.checkOnPath("git", program)
+	} else if !wiring.IsHelper(program, wiring.GitHelper) {
+		e.add("git", Fail, e.wireGit(), "git runs %s, which is missing or is another program", program)
+	}
+	if p.Segments != nil && !usesPath(settings) {
+		e.add("git", Fail, e.wireGit(), "git does not send the path that %s needs, since useHttpPath is off", p.Text)
+	}
+	for i, h := range helpers {
+		switch {
+		case isOurs(h):
+		case p.Labels == nil && h.runs("git-credential-store"):
+			// Under * the user's other helpers are meant to stay.
+			e.add("git", Fail, removal(h), "%s can write to disk the passwords for %s", h.title(), p.Text)
+		case p.Labels == nil:
+		case i < ours:
+			e.add("git", Fail, e.unset(h), "%s answers for %s before credd, and is given its passwords", h.title(), p.Text)
+		case !h.runs("git-credential-cache"):
+			e.add("git", Fail, e.unset(h), "%s comes after credd, and can write to disk the passwords for %s", h.title(), p.Text)
+		}
+	}
+}
+
+// unset returns the fix for a setting that is in credd's way. credd's wiring
+// overrules those that git reads before it, and so need not remove them.
+func (e *exam) unset(s setting) string {
+	if e.sidecar != "" || s.scope == "system" || s.scope == "global" {
+		return e.wireGit()
+	}
+	return removal(s)
+}
+
+func removal(s setting) string {
+	if s.file == "" {
+		return "unset GIT_CONFIG_COUNT GIT_CONFIG_PARAMETERS"
+	}
+	where := "--file " + wiring.ShellQuote(s.file)
+	if s.scope == "local" && !filepath.IsAbs(s.file) {
+		where = "--local" // its path is from the top of the repository
+	}
+	return "git config " + where + " --unset-all " + wiring.ShellQuote(s.key)
+}
