@@ -220,8 +220,10 @@ func (c *Cache) All() []Snapshot {
 	defer c.mu.Unlock()
 	var all []Snapshot
 	for _, key := range c.entries.values.Keys() {
-		held, _ := c.entries.values.Peek(key)
-		all = append(all, held.value.snapshot(key))
+		// A revoked value is gone before the flight that replaces it has landed.
+		if held, _ := c.entries.values.Peek(key); held.value != nil {
+			all = append(all, held.value.snapshot(key))
+		}
 	}
 	return all
 }

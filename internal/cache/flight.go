@@ -50,11 +50,13 @@ func (c *Cache) flight(key Key, e *entry, p Policy, src Source) *flight {
 	}
 	f := &flight{key: key, policy: p, source: src, begins: now.Add(delay), done: make(chan struct{})}
 	c.flights[key] = f
-	go c.fly(f, delay)
+	go c.fly(f, e, delay)
 	return f
 }
 
-func (c *Cache) fly(f *flight, delay time.Duration) {
+// fly works on e alone: if the key is dropped meanwhile, its next entry is
+// another flight's.
+func (c *Cache) fly(f *flight, e *entry, delay time.Duration) {
 	ctx, cancel := context.WithTimeout(c.ctx, CallTimeout-100*time.Millisecond) // so its own error is the one seen
 	defer cancel()
 	select {
@@ -64,7 +66,6 @@ func (c *Cache) fly(f *flight, delay time.Duration) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	e := c.entries.get(f.key)
 	if e.value != nil {
 		f.answers = e.value.rejections
 	}
