@@ -119,6 +119,8 @@ func (c *Cache) Get(ctx context.Context, key Key, p Policy, src Source) (Answer,
 			return Answer{Origin: Fetched}, f.err
 		case f.unchanged && f.answers < rejections:
 			// The call began before the rejection, so perhaps before the rotation.
+		case f.answer.Origin == Cached && f.policy.TTL > p.TTL:
+			// The call kept the value under another rule's longer ttl.
 		case !f.answer.Reply.Ends.IsZero() && clock.Left(c.now(), f.answer.Reply.Ends) <= 0:
 			// The machine slept between the call and now.
 		default:

@@ -133,8 +133,12 @@ func (c *Cache) fetch(ctx context.Context, f *flight, e *entry) {
 	)
 	c.unlocked(func() { reply, err = f.source.Fetch(ctx) })
 	now := c.now()
-	if err == nil && !reply.Ends.IsZero() && clock.Left(now, reply.Ends) <= 0 {
-		err = errBornDead
+	if err == nil && !reply.Ends.IsZero() {
+		left := clock.Left(now, reply.Ends)
+		reply.Ends = now.Add(left) // a parsed time is on the wall clock only
+		if left <= 0 {
+			err = errBornDead
+		}
 	}
 	if err != nil {
 		c.fail(f, e, err)
