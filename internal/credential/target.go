@@ -77,6 +77,7 @@ func NewTarget(c Client, scheme, host, path string) (Target, error) {
 	if err != nil {
 		return Target{}, err
 	}
+	plain = plain && c == Git // the others put either scheme before one host:port
 	name, port, err := SplitPort(host, plain)
 	if err != nil {
 		return Target{}, err
@@ -84,7 +85,7 @@ func NewTarget(c Client, scheme, host, path string) (Target, error) {
 	if name, err = NormalName(name); err != nil {
 		return Target{}, err
 	}
-	t := Target{HTTP: plain && c == Git, Name: name, Port: port, Path: segments(path)}
+	t := Target{HTTP: plain, Name: name, Port: port, Path: segments(path)}
 	if c == Tofu || c == Docker && len(t.Path) == 1 && (t.Path[0] == "v1" || t.Path[0] == "v2") {
 		t.Path = nil
 	}
@@ -142,6 +143,9 @@ func NormalName(name string) (string, error) {
 		return "[" + addr.String() + "]", nil
 	}
 	name, err := hostProfile().ToASCII(name)
+	if err == nil && strings.Contains(name, "xn--") {
+		_, err = hostProfile().ToASCII(name) // it encodes some names that it then refuses, such as bad UTF-8
+	}
 	name = strings.TrimSuffix(name, ".")
 	if err != nil || len(name) > 253 {
 		return "", errHost
