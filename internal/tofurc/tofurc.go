@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 
@@ -87,7 +88,7 @@ func parseBody(src []byte) (hcl.Body, error) {
 func token(body hcl.Body) credential.Secret {
 	content, _, _ := body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "token"}}})
 	attr, ok := content.Attributes["token"]
-	if !ok {
+	if !ok || computed(attr.Expr) {
 		return credential.Secret{}
 	}
 	// The diagnostics may quote the token, so they go no further than this.
@@ -96,6 +97,20 @@ func token(body hcl.Body) credential.Secret {
 		return credential.Secret{}
 	}
 	return credential.NewSecret(value.AsString())
+}
+
+// computed reports whether expr is more than plain text. tofu evaluates nothing
+// in this file, and a short expression can take hours.
+func computed(expr hcl.Expression) bool {
+	switch e := expr.(type) {
+	case *hclsyntax.TemplateExpr:
+		return slices.ContainsFunc(e.Parts, func(part hclsyntax.Expression) bool { return computed(part) })
+	case *hclsyntax.LiteralValueExpr:
+		return e.Val.Type() != cty.String
+	case hclsyntax.Expression:
+		return true
+	}
+	return false // JSON
 }
 
 func lineOf(diags hcl.Diagnostics) error {
