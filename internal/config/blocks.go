@@ -81,6 +81,7 @@ func (d *decoder) only(blocks hcl.Blocks) *hcl.Block {
 }
 
 func (d *decoder) vault(b *hcl.Block, s *vault.Settings) {
+	d.vaultAt = position(b.DefRange)
 	a := d.attributes(b, "address", "namespace", "ca_cert", "client_cert", "client_key", "tls_server_name")
 	if attr := a["address"]; attr != nil {
 		var err error

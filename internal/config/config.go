@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -134,6 +135,9 @@ func (s Source) Parse(text []byte) (*Config, error) {
 	if err := c.fillFromEnv(s.Env); err != nil {
 		return nil, err
 	}
+	if tls := c.Vault.TLS; (tls.ClientCert == "") != (tls.ClientKey == "") {
+		return nil, fmt.Errorf("%s: client_cert and client_key go together: set both, or neither", cmp.Or(d.vaultAt, "VAULT_CLIENT_CERT and VAULT_CLIENT_KEY"))
+	}
 	if err := c.completeAuth(d.authAt); err != nil {
 		return nil, err
 	}
@@ -175,6 +179,9 @@ func (c *Config) warn() {
 			if r.DocumentsOnly(path) && r.Shape.Document == nil {
 				warnf("%s: anyone can own a host that matches %s, so %s answers only from a credentials file keyed by host", r.Source, r.Pattern.Text, path)
 			}
+		}
+		if r.StrayPath() {
+			warnf("%s: tofu sends no path, and docker's /v1/ and /v2/ are dropped; for %s to answer them, leave the path out", r.Source, r.Pattern.Text)
 		}
 		for _, uid := range r.UIDs.List {
 			if !c.AllowUIDs.Has(uid) && !(socket.Peer{UID: uid}).IsOwner() {

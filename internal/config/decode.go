@@ -28,6 +28,7 @@ type decoder struct {
 	env               Env
 	dir               string // of the file
 	authAt            string // the position of the auth block in force, if any
+	vaultAt           string // and of the vault block
 	ttl, staleIfError time.Duration
 	diags             hcl.Diagnostics
 }
@@ -247,9 +248,11 @@ func (d *decoder) field(attr *hcl.Attribute) shape.Field {
 
 // scalar returns the JSON of a number, a boolean or null, and else nil.
 func scalar(expr hcl.Expression) []byte {
-	switch expr.(type) {
-	case *hclsyntax.LiteralValueExpr, *hclsyntax.UnaryOpExpr:
-	default:
+	operand := expr
+	if signed, ok := expr.(*hclsyntax.UnaryOpExpr); ok {
+		operand = signed.Val
+	}
+	if _, ok := operand.(*hclsyntax.LiteralValueExpr); !ok {
 		return nil
 	}
 	value, diags := expr.Value(nil)
@@ -288,8 +291,8 @@ func (d *decoder) param(expr hcl.Expression, vars []string) rule.Param {
 		object := map[string]rule.Param{}
 		for _, item := range e.Items {
 			name := hcl.ExprAsKeyword(item.KeyExpr)
-			if name == "" {
-				name = d.template(hcl.UnwrapExpression(item.KeyExpr), nil).Expand(nil)
+			if key, ok := item.KeyExpr.(*hclsyntax.ObjectConsKeyExpr); ok && name == "" {
+				name = d.template(key.Wrapped, nil).Expand(nil)
 			}
 			if _, twice := object[name]; twice {
 				d.failf(item.KeyExpr.Range(), "this parameter is set twice")

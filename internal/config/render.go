@@ -53,10 +53,9 @@ func (s Source) Render() ([]byte, error) {
 		}
 		block("socket", "allow_uids", "["+strings.Join(uids, ", ")+"]")
 	}
-	for _, text := range s.Flags.Rules {
-		pattern, path, _ := strings.Cut(text, "=")
-		// The flag's path is a template already, and stays one.
-		block("rule "+quote(pattern), "path", strings.ReplaceAll(quote(path), "$${", "${"))
+	for _, r := range c.Rules.All() {
+		// env.NAME is filled in by now, and the request's variables stay variables.
+		block("rule "+quote(r.Pattern.Text), "path", strings.ReplaceAll(quote(r.Paths[0].String()), "$${", "${"))
 	}
 	return hclwrite.Format([]byte(b.String())), nil
 }

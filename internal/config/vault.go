@@ -33,15 +33,24 @@ func sameVault(a, b string) bool {
 func (c *Config) fillFromEnv(env Env) error {
 	s := &c.Vault
 	for _, prefix := range []string{"VAULT_", "BAO_"} {
-		switch address := env.Get(prefix + "ADDR"); {
+		// The bao command reads both families, so one address may stand for the two.
+		name := prefix + "ADDR"
+		for _, other := range []string{"VAULT_ADDR", "BAO_ADDR"} {
+			if env.Get(name) == "" {
+				name = other
+			}
+		}
+		switch address := env.Get(name); {
 		case address == "":
 		case s.Address == "":
 			var err error
 			if s.Address, err = parseAddress(address); err != nil && c.UsesVault() {
-				return fmt.Errorf("%sADDR %w", prefix, err)
+				return fmt.Errorf("%s %w", name, err)
 			}
 		case !sameVault(address, s.Address):
-			c.Warnings = append(c.Warnings, fmt.Sprintf("%sADDR names another Vault than %s, so %s* is ignored", prefix, s.Address, prefix))
+			if name == prefix+"ADDR" {
+				c.Warnings = append(c.Warnings, fmt.Sprintf("%s names another Vault than %s, so %s* is ignored", name, s.Address, prefix))
+			}
 			continue
 		}
 		s.Namespace = cmp.Or(s.Namespace, env.Get(prefix+"NAMESPACE"))
@@ -69,8 +78,6 @@ func (c *Config) completeAuth(position string) error {
 	}
 	var needs string
 	switch {
-	case (tls.ClientCert == "") != (tls.ClientKey == ""):
-		return errors.New("client_cert and client_key go together: set both in the vault block, or neither")
 	case auth.Role == "" && (auth.Method == vault.Kubernetes || auth.Method == vault.JWT):
 		needs = "a role (or --role)"
 	case auth.Method == vault.JWT && (auth.JWTFile == "") == (auth.JWTEnv == ""):

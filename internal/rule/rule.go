@@ -41,6 +41,16 @@ func (r *Rule) DocumentsOnly(path Template) bool {
 	return !path.Uses(HostVar) && r.Pattern.Open()
 }
 
+// StrayPath reports whether the pattern has a path that was likely copied along
+// with the host, and keeps the rule from ever answering the client meant.
+func (r *Rule) StrayPath() bool {
+	segments := r.Pattern.Segments
+	if len(segments) == 1 && (segments[0].Literal == "v1" || segments[0].Literal == "v2") && slices.Contains(r.Clients, credential.Docker) {
+		return true
+	}
+	return len(segments) > 0 && slices.Equal(r.Clients, []credential.Client{credential.Tofu})
+}
+
 // UIDs is a set of callers.
 type UIDs struct {
 	All  bool
