@@ -1,0 +1,88 @@
+package git
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"credd/internal/credential"
+	"credd/internal/helper"
+	"credd/internal/wire"
+)
+
+type result struct {
+	code           int
+	stdout, stderr string
+	asked          []wire.Request
+}
+
+func run(args, stdin string, resp wire.Response, err error) result {
+	var (
+		r        result
+		out, log strings.Builder
+	)
+	r.code = Main(strings.Fields(args), helper.Stdio{In: strings.NewReader(stdin), Out: &out, Err: &log}, func(req wire.Request) (wire.Response, error) {
+		r.asked = append(r.asked, req)
+		return resp, err
+	})
+	r.stdout, r.stderr = out.String(), log.String()
+	return r
+}
+
+// keys returns those of the lines that a reader would see, were it to end a line
+// at CR and NUL too.
+func keys(output string) []string {
+	var keys []string
+	for _, line := range strings.FieldsFunc(output, func(r rune) bool { return r == '\n' || r == '\r' || r == 0 }) {
+		key, _, _ := strings.Cut(line, "=")
+		keys = append(keys, key)
+	}
+	return keys
+}
+
+// holding returns an answer with text in each of the fields that the bits of where pick.
+func holding(text string, where uint8) wire.Response {
+	var v [6]string
+	for i := range v {
+		if v[i] = "x"; where&(1<<i) != 0 {
+			v[i] += text
+		}
+	}
+	secret := credential.NewSecret
+	return wire.Response{Found: true, Remembered: where&(1<<len(v)) != 0, ValueID: v[0], Credential: credential.Credential{
+		Username: v[1], Password: secret(v[2]), AuthType: v[3], Encoded: secret(v[4]), RefreshToken: secret(v[5]),
+	}}
+}
+
+// addsALine reports whether text changes which lines git is given. A refusal
+// that prints nothing adds none.
+func addsALine(stdin, text string, where uint8) bool {
+	got, plain := run("get", stdin, holding(text, where), nil), run("get", stdin, holding("", where), nil)
+	if got.code == 1 && !credential.FitsLine(text) {
+		return got.stdout != ""
+	}
+	return got.code != plain.code || !slices.Equal(keys(got.stdout), keys(plain.stdout))
+}
+
+func FuzzProtocol(f *testing.F) {
+	f.Add("protocol=https\nhost=h.test\npath=a/b.git\n", "p\nhost=other", uint8(4))
+	f.Add("capability[]=authtype\r\ncapability[]=state\r\nurl=https://h.test/a\r\n\r\n", "a\rb", uint8(127))
+	f.Add("protocol=https\nhost=h\nstate[]=credd:1\npassword_expiry_utc=9\nephemeral=1\nusername=\n", "=", uint8(2))
+	f.Add("protocol=https\nhost=a\rhost=b\n", "", uint8(0))
+	refusal := run("get", "no equals sign", wire.Response{}, nil).stderr
+	f.Fuzz(func(t *testing.T, stdin, text string, where uint8) {
+		if addsALine(stdin, text, where) {
+			t.Error("a value changed the lines of the answer")
+		}
+		r := run("erase", stdin, wire.Response{}, nil)
+		if r.stdout != "" || r.stderr != "" && r.stderr != refusal && len(stdin) <= wire.MaxInput {
+			t.Error("the output depends on the text of the input")
+		}
+		for _, req := range r.asked {
+			a := req.Address
+			if a.Scheme == "" || !credential.FitsLine(a.Scheme+a.Host+a.Path+req.Offered.Username+req.Offered.Password.Reveal()) {
+				t.Error("the daemon was given a line break, or no protocol")
+			}
+		}
+	})
+}

@@ -1,0 +1,206 @@
+package shape
+
+import (
+	"cmp"
+	"strings"
+	"testing"
+	"time"
+
+	"credd/internal/credential"
+	"credd/internal/jsondoc"
+)
+
+const (
+	git    = credential.Git
+	docker = credential.Docker
+	tofu   = credential.Tofu
+	canary = "c4n4ry"
+)
+
+func fields(object string) credential.Fields { return jsondoc.Split(credential.NewSecret(object)) }
+
+// A reading is one secret and one request. want is "user:password", or empty for
+// no credential; fails is a part of the error.
+type reading struct {
+	data        string
+	client      credential.Client
+	url         string
+	spec        Spec
+	query       Query
+	want, fails string
+}
+
+func check(t *testing.T, readings map[string]reading) {
+	t.Helper()
+	for name, r := range readings {
+		q := r.query
+		q.Client = cmp.Or(r.client, git)
+		q.Target, _ = credential.ParseTarget(q.Client, cmp.Or(r.url, "h.test"))
+		result, err := r.spec.Read(fields(r.data), q)
+		var got string
+		if result.Found {
+			got = result.Credential.Username + ":" + result.Credential.Password.Reveal()
+		}
+		switch {
+		case err != nil && strings.Contains(credential.Describe(err), canary):
+			t.Errorf("%s: the error holds the secret", name)
+		case (err != nil) != (r.fails != ""), err != nil && !strings.Contains(err.Error(), r.fails):
+			t.Errorf("%s: got the error %v, want %q", name, err, r.fails)
+		case got != r.want:
+			t.Errorf("%s: got the wrong answer, %+v", name, result)
+		}
+	}
+}
+
+func TestFields(t *testing.T) {
+	const both = `{"user":"u","password":"p","token":"t"}`
+	readings := map[string]reading{
+		"any case, other fields": {data: `{"UserName":"u","PASSWORD":"p","host":"x","port":22,"tags":[]}`, want: "u:p"},
+		"username comes first":   {data: `{"login":"c","user":"b","username":"a","password":"p"}`, want: "a:p"},
+		"login":                  {data: `{"login":"c","password":"p"}`, query: Query{Username: "asked"}, want: "c:p"},
+		"git's own user":         {data: `{"password":"p"}`, query: Query{Username: "asked"}, want: "asked:p"},
+		"git prefers password":   {data: both, want: "u:p"},
+		"so does docker":         {data: both, client: docker, want: "u:p"},
+		"tofu prefers the token": {data: both, client: tofu, want: ":t"},
+		"tofu falls back":        {data: `{"password":"p"}`, client: tofu, want: ":p"},
+		"null is not there":      {data: `{"password":null,"token":"t"}`, want: "oauth2:t"},
+		"tokens that agree":      {data: `{"token":"t","pat":"t\n"}`, want: "oauth2:t"},
+		"tokens that differ":     {data: `{"token":"c4n4ry","pat":"x"}`, fails: `has "pat", "token"`},
+		"no such field":          {data: `{"pw":"c4n4ry","host":"x"}`, fails: `has "host", "pw"`},
+		"empty":                  {data: `{"password":""}`, fails: "empty"},
+		"not text":               {data: `{"password":{"a":"c4n4ry"}}`, fails: "not text"},
+		"exact":                  {data: `{"password":" a\"b\\c:d=$%& "}`, want: `oauth2: a"b\c:d=$%& `},
+		"one final newline":      {data: `{"user":"u\r\n","password":"p\n"}`, want: "u:p"},
+		"digits":                 {data: `{"user":12345678901234567890,"password":1.50}`, want: "12345678901234567890:1.50"},
+		"base64 is a password":   {data: `{"password":"` + b64(`{"auths":{}}`) + `"}`, client: docker, want: "oauth2:" + b64(`{"auths":{}}`)},
+		"lines for docker":       {data: `{"user":"_json_key","password":"{\n}\n"}`, client: docker, want: "_json_key:{\n}\n"},
+		"no lines for git":       {data: `{"password":"c4n4ry\n\n"}`, fails: "line break"},
+		"no CR for tofu":         {data: `{"token":"c4n4ry\rx"}`, client: tofu, fails: "line break"},
+		"no NUL in a user":       {data: `{"user":"u\u0000","password":"c4n4ry"}`, fails: "NUL"},
+		"named and nested":       {data: `{"a":{"b":"p"},"n":"u","password":"x"}`, spec: Spec{Password: Field{"a", "b"}, UsernameField: Field{"n"}}, want: "u:p"},
+		"the user by default":    {data: both, spec: Spec{Password: Field{"token"}}, want: "u:t"},
+		"a fixed user":           {data: both, spec: Spec{Username: "bot"}, want: "bot:p"},
+		"a name is exact":        {data: `{"Key":"c4n4ry"}`, spec: Spec{Password: Field{"key"}}, fails: `no field "key"; the secret has "Key"`},
+		"not for strangers":      {data: both, query: Query{DocumentsOnly: true}},
+		"even if named":          {data: both, spec: Spec{Password: Field{"token"}}, query: Query{DocumentsOnly: true}},
+	}
+	for name := range strings.FieldsSeq("token access_token secret pat api_key value") {
+		readings[name] = reading{data: `{"` + name + `":"t"}`, want: "oauth2:t"}
+	}
+	check(t, readings)
+}
+
+func TestDocuments(t *testing.T) {
+	const (
+		auths    = `{"https://H.test/v2/":{"auth":"dTpwOnE="}}`
+		config   = `{"auths":` + auths + `,"credsStore":"x"}`
+		rc       = "plugin_cache_dir = \"$HOME/x\"\ncredentials \"H.test\" {\n  token = \"t\"\n}\n"
+		rcJSON   = `{"credentials":{"h.test":{"token":"t"}}}`
+		gitLines = "https://a:1@h.test\r\n\nhttps://b:2@h.test\nhttps://c:3@h.test/Team\nhttps://d:4@h.test/team/app.git\n" +
+			"http://e:5@h.test\nhttps://f%40x:%2F%3a+%@h.test%3a8443\nhttps://c4n4ry@broken.test\n"
+	)
+	in := func(field, text string) string { return `{"` + field + `":` + quote(text) + `}` }
+	gitFile := in(".git-credentials", gitLines)
+	named := Spec{Document: Field{"file"}}
+	readings := map[string]reading{
+		"the secret is a config": {data: config, client: docker, want: "u:p:q"},
+		"no auths":               {data: in(".dockercfg", auths), client: docker, want: "u:p:q"},
+		"username and password":  {data: `{"auths":{"h.test":{"username":"u","password":"p"}}}`, client: docker, want: "u:p"},
+		"an identity token":      {data: `{"auths":{"h.test":{"auth":"dTo=","identitytoken":"t"}}}`, client: docker, want: "<token>:t"},
+		"an empty entry":         {data: `{"auths":{"h.test":{}}}`, client: docker},
+		"Docker Hub":             {data: `{"auths":{"https://index.docker.io/v1/":{"auth":"dTpw"}}}`, client: docker, url: "docker.io", want: "u:p"},
+		"the first in the file":  {data: in("config.json", `{"https://h.test":{"auth":"dTpw"},"h.test":{"auth":"eDp5"}}`), client: docker, want: "u:p"},
+		"for strangers too":      {data: config, client: docker, query: Query{DocumentsOnly: true}, want: "u:p:q"},
+		"not for another client": {data: in("value", config)},
+		"which keeps its fields": {data: `{"auths":` + auths + `,"token":"t"}`, want: "oauth2:t"},
+		"no entry, no fallback":  {data: `{"auths":` + auths + `,"token":"t"}`, client: docker, url: "h.test:5000"},
+		"a byte order mark":      {data: in("config.json", b64("\ufeff"+config)+"\n"), client: docker, want: "u:p:q"},
+
+		"git: the first":         {data: gitFile, want: "a:1"},
+		"git: whole segments":    {data: gitFile, url: "h.test/teams", want: "a:1"},
+		"git: a path":            {data: gitFile, url: "h.test/team/other", want: "c:3"},
+		"git: the longest path":  {data: gitFile, url: "h.test/team/app", want: "d:4"},
+		"git: the scheme":        {data: gitFile, url: "http://h.test", want: "e:5"},
+		"git: a port, escapes":   {data: gitFile, url: "h.test:8443", want: "f@x:/:+%"},
+		"git: another host":      {data: gitFile, url: "a.h.test"},
+		"git: a broken entry":    {data: gitFile, url: "broken.test", fails: `".git-credentials", line 8`},
+		"git: an escaped LF":     {data: in(".git-credentials", "https://u:c4n4ry%0aquit=1@h.test"), fails: "line break"},
+		"git: a bad line":        {data: in(".git-credentials", "\nc4n4ry\n"), fails: "line 2"},
+		"docker: bad JSON":       {data: in("config.json", "{\n\"auths\":\nc4n4ry}"), client: docker, fails: `"config.json", line 3`},
+		"docker: a bad auth":     {data: in("config.json", "{\"auths\":{\n\"h.test\":{\"auth\":\"c4n4ry\"}}}"), client: docker, fails: "line 2"},
+		"tofu: bad HCL":          {data: in(".tofurc", "\ncredentials \"h.test\" { c4n4ry }"), client: tofu, fails: `".tofurc", line 2`},
+		"tofu: nothing computed": {data: in(".tofurc", `credentials "h.test" { token = "c4n4ry${1+1}" }`), client: tofu, fails: "no token"},
+		"tofu: deep nesting":     {data: in(".tofurc", "a = "+strings.Repeat("(", 1<<12)), client: tofu, fails: "line 1"},
+		"tofu: after logout":     {data: in("credentials.tfrc.json", `{"credentials":{}}`), client: tofu},
+
+		"named: git":           {data: in("file", gitLines), spec: named, want: "a:1"},
+		"named: docker":        {data: in("file", auths), spec: named, client: docker, want: "u:p:q"},
+		"named: tofu":          {data: in("file", rc), spec: named, client: tofu, want: ":t"},
+		"named: tofu's JSON":   {data: in("file", rcJSON), spec: named, client: tofu, want: ":t"},
+		"named: no other":      {data: `{"file":` + config + `,"password":"p"}`, spec: named},
+		"named: but not there": {data: `{"password":"c4n4ry"}`, spec: named, fails: `no field "file"`},
+	}
+	for _, doc := range []struct {
+		client            credential.Client
+		names, text, want string
+	}{
+		{docker, ".dockerconfigjson config.json .dockercfg anything", config, "u:p:q"},
+		{git, ".git-credentials", gitLines, "a:1"},
+		{tofu, ".tofurc tofu.rc .terraformrc", rc, ":t"},
+		{tofu, "credentials.tfrc.json", rcJSON, ":t"},
+	} {
+		for name := range strings.FieldsSeq(doc.names) {
+			readings[name+" as text"] = reading{data: in(name, doc.text), client: doc.client, want: doc.want}
+			readings[name+" as base64"] = reading{data: in(name, b64(doc.text)), client: doc.client, want: doc.want}
+			if doc.text[0] == '{' {
+				readings[name+" as an object"] = reading{data: `{"` + name + `":` + doc.text + `}`, client: doc.client, want: doc.want}
+			}
+		}
+	}
+	check(t, readings)
+}
+
+func TestWrite(t *testing.T) {
+	login := credential.Credential{Username: "u", Password: credential.NewSecret("new")}
+	for name, tt := range map[string]struct {
+		spec       Spec
+		client     credential.Client
+		data, want string // no want for a refusal
+	}{
+		"a new secret":        {Spec{}, docker, `{}`, `{"password":"new","username":"u"}`},
+		"its own spellings":   {Spec{}, docker, `{"Login":"x","Password":"x","port":22}`, `{"Login":"u","Password":"new","port":22}`},
+		"leaves tofu's token": {Spec{}, docker, `{"token":"x"}`, `{"password":"new","token":"x","username":"u"}`},
+		"leaves the password": {Spec{}, tofu, `{"password":"x"}`, `{"password":"x","token":"new"}`},
+		"every token":         {Spec{}, tofu, `{"pat":"x","token":"x"}`, `{"pat":"new","token":"new"}`},
+		"nested":              {Spec{Password: Field{"a", "p"}, UsernameField: Field{"a", "u"}}, docker, `{"a":{"k":1}}`, `{"a":{"k":1,"p":"new","u":"u"}}`},
+		"the fixed user":      {Spec{Username: "u"}, docker, `{}`, `{"password":"new"}`},
+		"another user":        {Spec{Username: "bot"}, docker, `{}`, ""},
+		"its own document":    {Spec{}, docker, `{"auths":{}}`, ""},
+		"another's document":  {Spec{}, tofu, `{"value":{"auths":{}}}`, `{"token":"new","value":{"auths":{}}}`},
+	} {
+		data := fields(tt.data)
+		got, err := tt.spec.Write(data, tt.client, login)
+		if jsondoc.Join(data).Reveal() != tt.data {
+			t.Errorf("%s: the cached data was changed", name)
+		}
+		if (err != nil) != (tt.want == "") || err == nil && jsondoc.Join(got).Reveal() != tt.want {
+			t.Errorf("%s: got %v, %v", name, got, err)
+		}
+		if read, _ := tt.spec.Read(got, Query{Client: tt.client}); err == nil && !read.Credential.Password.Equal(login.Password) {
+			t.Errorf("%s: Read does not return what was written", name)
+		}
+	}
+}
+
+func TestTime(t *testing.T) {
+	now := time.Unix(1.9e9, 0)
+	for value, want := range map[string]int64{ // 0 for a refusal
+		`"2033-05-18T05:33:20.5+02:00"`: 2e9, `2000000000`: 2e9, `"2000000000"`: 2e9, `3600`: 1.9e9 + 3600, `999999999`: 2.9e9 - 1, `1e9`: 1e9,
+		`0`: 0, `-5`: 0, `2000000000000`: 0, `"NaN"`: 0, `"c4n4ry"`: 0, `null`: 0,
+	} {
+		got, err := Field{"end"}.Time(fields(`{"end":`+value+`}`), now)
+		if (err != nil) != (want == 0) || err == nil && got.Unix() != want || err != nil && strings.Contains(err.Error(), canary) {
+			t.Errorf("%s: got %v", value, got)
+		}
+	}
+}
