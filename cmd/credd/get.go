@@ -93,6 +93,9 @@ func printPullSecret(cmd *cobra.Command, client credential.Client, urls []string
 		if err != nil {
 			return err
 		}
+		if c.Username == dockerconfig.TokenUser {
+			warn(fmt.Errorf("warning: the credential for %s is an identity token, which the kubelet cannot use", target.Host()))
+		}
 		if !c.Expires.IsZero() {
 			warn(fmt.Errorf("warning: the credential for %s ends at %s", target.Host(), c.Expires.Format(time.RFC3339)))
 		}

@@ -115,7 +115,7 @@ func wirePrivately(d *daemon.Daemon, dir string) ([]string, error) {
 			warn(fmt.Errorf("tofu is not wired: %w", err))
 		}
 	}
-	env := append(private.Env, "CREDD_SOCKET="+d.Socket.File)
+	env := append([]string{"CREDD_SOCKET=" + d.Socket.File}, private.Env...)
 	if len(d.Broker.Config().SSHKeys) > 0 {
 		env = append(env, "SSH_AUTH_SOCK="+d.Socket.Agent().File)
 	}

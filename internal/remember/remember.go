@@ -51,7 +51,7 @@ func (s *Store) Get(now time.Time, owner Owner, query Login) (credential.Credent
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, k := range s.live(now, owner) {
-		if query.names(k.Login) {
+		if fits(query, k.Login) {
 			return k.Credential, true
 		}
 	}
@@ -80,7 +80,7 @@ func (s *Store) Put(now time.Time, owner Owner, query, login Login, keep time.Du
 	defer s.mu.Unlock()
 	logins := slices.Clone(s.live(now, owner))
 	for i := range logins {
-		if query.names(logins[i].Login) {
+		if fits(query, logins[i].Login) {
 			logins[i].until = now
 		}
 	}
@@ -103,11 +103,11 @@ func (s *Store) Put(now time.Time, owner Owner, query, login Login, keep time.Du
 func (s *Store) Erase(now time.Time, owner Owner, query Login) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	fits := func(want, have credential.Secret) bool { return !want.IsSet() || want.Equal(have) }
+	agree := func(want, have credential.Secret) bool { return !want.IsSet() || want.Equal(have) }
 	logins := s.live(now, owner)
 	for i, k := range logins {
 		want, have := query.Credential, k.Credential
-		if query.names(k.Login) && fits(want.Password, have.Password) && fits(want.Encoded, have.Encoded) {
+		if fits(query, k.Login) && agree(want.Password, have.Password) && agree(want.Encoded, have.Encoded) {
 			logins[i].until = now
 		}
 	}
@@ -146,7 +146,7 @@ func sweep(now time.Time, logins []kept) []kept {
 	return logins
 }
 
-func (query Login) names(l Login) bool {
+func fits(query, l Login) bool {
 	want, have := query.Address, l.Address
 	return want.Scheme == have.Scheme && want.Host == have.Host && (want.Path == "" || want.Path == have.Path) &&
 		(!query.Credential.HasUsername() || l.Credential.HasUsername() && query.Credential.Username == l.Credential.Username)
