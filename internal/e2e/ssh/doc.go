@@ -1,0 +1,2 @@
+// Package ssh tests credd's SSH agent with real OpenSSH, git and Vault.
+package ssh
