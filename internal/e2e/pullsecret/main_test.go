@@ -41,10 +41,10 @@ func rule(pattern, path string, settings ...string) string {
 	return fmt.Sprintf("rule %q {\n path = %q\n %s\n}", pattern, path, strings.Join(settings, "\n"))
 }
 
-func (w world) serve(t *testing.T, config ...string) *lab.Process {
+func (w world) serve(t *testing.T, config ...string) {
 	t.Helper()
 	w.WriteConfig(t, config...)
-	return w.Serve(t)
+	w.Serve(t)
 }
 
 func must(t *testing.T, err error) {

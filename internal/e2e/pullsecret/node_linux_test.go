@@ -61,6 +61,7 @@ func TestNode(t *testing.T) {
 		vault.Put(t, "secret/nodes/"+l.Username, lab.Data{"username": l.Username, "password": l.Password})
 	}
 
+	t.Cleanup(func() { vault.Delete(t, "sys/auth/cert") })
 	node := lab.NewUser(t)
 	for _, name := range []string{"node.hcl", "credential-provider.yaml", "credd-node.service"} {
 		node.WriteFile(t, "packaging/kubelet/"+name, here(shipped(t, name)))
