@@ -84,9 +84,8 @@ func (c *Client) token(ctx context.Context) (*token, error) {
 // caller holds the turn.
 func (c *Client) refresh(ctx context.Context) (*token, error) {
 	if t := c.currentWith(0); t != nil && c.currentWith(0.5) == nil {
-		if err := c.renew(ctx, t, 0); credential.Outage.Is(err) {
-			return t, nil // a login would fare no better
-		}
+		// Even a 500 may be about this token alone, so a login is worth a try.
+		_ = c.renew(ctx, t, 0)
 	}
 	if t := c.currentWith(0.5); t != nil {
 		return t, nil
@@ -150,6 +149,9 @@ func (c *Client) renew(ctx context.Context, t *token, atLeast time.Duration) err
 	case err == nil:
 		granted := reply.Auth.LeaseDuration.duration()
 		t.ends, t.renewable = reply.sent.Add(granted), granted >= t.ttl
+		if t == c.current && t.renewable {
+			c.loginErr = nil // no login is needed after all
+		}
 	case saysDead(err):
 		t.renewable, t.refused = false, time.Now()
 	case !credential.Outage.Is(err):
