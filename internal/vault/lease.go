@@ -149,7 +149,7 @@ func (c *Client) Renew(ctx context.Context, id string) (time.Time, error) {
 
 func (c *Client) lookUpLease(ctx context.Context, id string) (time.Time, error) {
 	const path = "sys/leases/lookup"
-	_, _, err := c.authed(ctx, c.token, request{operation: "lookup_lease", path: path, body: object(map[string]string{"lease_id": id})})
+	reply, _, err := c.authed(ctx, c.token, request{operation: "lookup_lease", path: path, body: object(map[string]string{"lease_id": id})})
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	l := c.leases[id]
@@ -157,7 +157,17 @@ func (c *Client) lookUpLease(ctx context.Context, id string) (time.Time, error) 
 		delete(c.leases, id)
 		return time.Time{}, errLeaseGone
 	}
-	return time.Now().Add(l.left()), explain(err, "calling", path)
+	if err != nil {
+		return time.Time{}, explain(err, "calling", path)
+	}
+	data, err := decode[struct {
+		TTL seconds `json:"ttl"`
+	}](c, reply)
+	// Anyone who has the id can shorten a lease. Less than a second is rounding.
+	if ttl := data.TTL.duration(); err == nil && ttl+time.Second < clock.Left(time.Now(), l.ends) {
+		l.ends = reply.sent.Add(ttl)
+	}
+	return time.Now().Add(l.left()), err
 }
 
 func (c *Client) renewLease(ctx context.Context, id string, l *lease) error {
