@@ -60,8 +60,12 @@ func (b *Broker) begin(c *config.Config) error {
 	if err != nil {
 		return err
 	}
+	old := b.state.Load()
+	if old != nil {
+		client.Succeed(old.vault)
+	}
 	client.Start()
-	old := b.state.Swap(&state{c, &session{client, cache.New(time.Now)}})
+	b.state.Store(&state{c, &session{client, cache.New(time.Now)}})
 	if old == nil {
 		return nil
 	}

@@ -10,12 +10,12 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/vault/api"
 
 	"credd/internal/clock"
-	"credd/internal/credential"
 )
 
 // An Observer is told of each call. Neither string comes from a request.
@@ -37,7 +37,8 @@ type Client struct {
 	loginRetry  clock.Backoff
 	lastProof   proof
 	lastRefusal error // what loginRetry is waiting out
-	unwrapped   struct{ wrapping, secretID credential.Secret }
+
+	unwrapped atomic.Pointer[unwrapped]
 
 	mu       sync.Mutex // guards what follows, and every token and lease
 	current  *token
@@ -86,6 +87,14 @@ func hideEnvironment() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "VAULT_") && name != "VAULT_CONFIG_PATH" {
 			_ = os.Unsetenv(name)
 		}
+	}
+}
+
+// Succeed takes over from the client that c replaces what cannot be had twice:
+// an unwrapped secret ID. Call it before Start.
+func (c *Client) Succeed(old *Client) {
+	if now, then := c.settings.Auth, old.settings.Auth; now.Wrapped && now.SecretIDFile == then.SecretIDFile {
+		c.unwrapped.Store(old.unwrapped.Load())
 	}
 }
 

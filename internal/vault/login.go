@@ -26,6 +26,9 @@ type proof struct {
 	secret credential.Secret // the JWT, the secret ID or its wrapping, or the certificate
 }
 
+// An unwrapped is a secret ID, and the spent token that it came in.
+type unwrapped struct{ wrapping, secretID credential.Secret }
+
 // login makes a new current token, unless a failure with the same proof is
 // still being waited out. The caller holds the turn.
 func (c *Client) login(ctx context.Context) (*token, error) {
@@ -109,8 +112,8 @@ func (c *Client) readProof() (proof, error) {
 	} else {
 		p.secret, err = readSecretFile(from)
 	}
-	if c.unwrapped.secretID.IsSet() && (err != nil || p.secret.Len() == 0) {
-		p.secret, err = c.unwrapped.wrapping, nil // a spent wrapping is often deleted
+	if kept := c.unwrapped.Load(); kept != nil && (err != nil || p.secret.Len() == 0) {
+		p.secret, err = kept.wrapping, nil // a spent wrapping is often deleted
 	}
 	if err == nil && auth.RoleIDFile != "" {
 		p.roleID, err = readSecretFile(auth.RoleIDFile)
@@ -164,18 +167,20 @@ func (c *Client) secretID(ctx context.Context, content credential.Secret) (crede
 	if !c.settings.Auth.Wrapped {
 		return content, nil
 	}
-	if !content.Equal(c.unwrapped.wrapping) {
-		reply, err := c.call(ctx, request{operation: "unwrap", path: "sys/wrapping/unwrap", body: []byte("{}"), token: content})
-		if err != nil {
-			return credential.Secret{}, err
-		}
-		data, err := decode[struct {
-			SecretID string `json:"secret_id"`
-		}](c, reply)
-		if err != nil {
-			return credential.Secret{}, err
-		}
-		c.unwrapped.wrapping, c.unwrapped.secretID = content, credential.NewSecret(data.SecretID)
+	if kept := c.unwrapped.Load(); kept != nil && content.Equal(kept.wrapping) {
+		return kept.secretID, nil
 	}
-	return c.unwrapped.secretID, nil
+	reply, err := c.call(ctx, request{operation: "unwrap", path: "sys/wrapping/unwrap", body: []byte("{}"), token: content})
+	if err != nil {
+		return credential.Secret{}, err
+	}
+	data, err := decode[struct {
+		SecretID string `json:"secret_id"`
+	}](c, reply)
+	if err != nil {
+		return credential.Secret{}, err
+	}
+	secretID := credential.NewSecret(data.SecretID)
+	c.unwrapped.Store(&unwrapped{content, secretID})
+	return secretID, nil
 }
