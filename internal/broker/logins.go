@@ -127,42 +127,6 @@ func (b *Broker) drop(m match) {
 	}
 }
 
-// Flush forgets what is cached and remembered for the address, or everything.
-func (b *Broker) Flush(ask Ask) error {
-	if ask.Address == (wire.Address{}) {
-		b.state.Load().cache.Flush()
-		b.forgetLogins(nil)
-		return nil
-	}
-	first := b.match(ask)
-	if first.err != nil {
-		return first.err
-	}
-	// The owner flushes for everyone, and other callers may have other rules.
-	uids := []uint32{ask.UID}
-	for _, r := range b.Config().Rules.All() {
-		uids = append(uids, r.UIDs.List...)
-	}
-	slices.Sort(uids)
-	for _, ask.UID = range slices.Compact(uids) {
-		for _, ask.Client = range credential.Clients {
-			if m := b.match(ask); m.Rule != nil {
-				b.drop(m)
-			}
-		}
-	}
-	b.forgetLogins(&first.query.Target)
-	return nil
-}
-
-// forgetLogins drops the remembered logins for a target's host, or all of them.
-func (b *Broker) forgetLogins(only *credential.Target) {
-	b.logins.Forget(func(client credential.Client, a wire.Address) bool {
-		t, err := credential.NewTarget(client, a.Scheme, a.Host, a.Path)
-		return only == nil || err == nil && t.Host() == only.Host()
-	})
-}
-
 // Remember keeps the offered login for its caller, whatever the config says.
 func (b *Broker) Remember(ask Ask, keep time.Duration) error {
 	m := b.match(ask)
