@@ -10,6 +10,7 @@ import (
 	"credd/internal/clock"
 	"credd/internal/credential"
 	"credd/internal/rule"
+	"credd/internal/vault"
 	"credd/internal/wire"
 )
 
@@ -49,7 +50,13 @@ func (b *Broker) CheckLogin(ctx context.Context) error {
 }
 
 // Status describes the rules that exist for a caller, and what they have cached.
-func (b *Broker) Status(uid uint32) wire.StatusReport {
+func (b *Broker) Status(ctx context.Context, uid uint32) wire.StatusReport {
+	if c := b.Config(); c.UsesVault() && c.Vault.Auth.Method == vault.Token {
+		// Only Vault knows the end of a given token, which its owner may renew.
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		_ = b.CheckLogin(ctx) // a refusal shows in the report
+	}
 	s := b.state.Load()
 	report := wire.StatusReport{
 		Login: b.Login(),

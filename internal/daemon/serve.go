@@ -90,7 +90,7 @@ func (d *Daemon) command(ctx context.Context, ask broker.Ask, e *Event) (report 
 	case wire.Login:
 		return "", d.Broker.CheckLogin(ctx)
 	case wire.Status:
-		return marshal(d.status(ask.UID))
+		return marshal(d.status(ctx, ask.UID))
 	case wire.Explain:
 		explanation, err := d.Broker.Explain(ask)
 		if err != nil {
@@ -116,8 +116,8 @@ func (d *Daemon) command(ctx context.Context, ask broker.Ask, e *Event) (report 
 	return "", errUnknown
 }
 
-func (d *Daemon) status(uid uint32) wire.StatusReport {
-	report := d.Broker.Status(uid)
+func (d *Daemon) status(ctx context.Context, uid uint32) wire.StatusReport {
+	report := d.Broker.Status(ctx, uid)
 	report.Version, report.PID, report.Socket = wire.Release, os.Getpid(), d.Socket.File
 	report.Failures = d.failures.visibleTo(uid)
 	d.mu.Lock()
