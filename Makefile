@@ -2,19 +2,44 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PREFIX  ?= /usr/local
 BINDIR   = $(DESTDIR)$(PREFIX)/bin
 
+DIST      ?= dist
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
+HOST       = $(shell go env GOHOSTOS)_$(shell go env GOHOSTARCH)
+
 PROGRAMS = credd git-credential-vault docker-credential-vault tofu-credentials-vault
 LDFLAGS  = -s -w -X credd/internal/wire.Release=$(VERSION)
+GOBUILD  = CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '$(LDFLAGS)'
 
-.PHONY: build install demo test unit e2e lint tools clean help
+NFPM_VERSION = v2.48.0
+NFPM         = .tools/nfpm-$(NFPM_VERSION)/nfpm
+
+# The tests tagged root change uid and make namespaces.
+AS_ROOT = $(filter Linux-0,$(shell uname)-$(shell id -u))
+
+.PHONY: build install image dist demo test unit e2e lint tools clean help FORCE
 .NOTPARALLEL:
 
 build: ## Build the four static binaries into bin/
-	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS:%=./cmd/%)
+	$(GOBUILD) -o bin/ $(PROGRAMS:%=./cmd/%)
 
 install: build ## Install them into PREFIX/bin (default /usr/local), under DESTDIR if set
 	mkdir -p '$(BINDIR)'
 	install -m 0755 $(PROGRAMS:%=bin/%) '$(BINDIR)'
 	ln -sf tofu-credentials-vault '$(BINDIR)/terraform-credentials-vault'
+
+image: $(addprefix $(DIST)/build/,$(filter linux_%,$(PLATFORMS))) ## Write the container image to dist/image, with no Docker engine
+	rm -rf '$(DIST)/image'
+	CGO_ENABLED=0 go run -trimpath ./packaging/image '$(DIST)/image' LICENSE $^
+
+dist: $(addprefix $(DIST)/build/,$(HOST) $(PLATFORMS)) $(NFPM) ## Write archives, debs, rpms and checksums to dist/; PLATFORMS=linux_amd64 picks some
+	scripts/dist.sh '$(DIST)' '$(VERSION)' $(NFPM) $(HOST) $(PLATFORMS)
+
+$(DIST)/build/%: FORCE
+	GOOS=$(word 1,$(subst _, ,$*)) GOARCH=$(word 2,$(subst _, ,$*)) $(GOBUILD) -o '$@/' $(PROGRAMS:%=./cmd/%)
+
+# By version, which keeps its many requirements out of go.mod.
+$(NFPM):
+	CGO_ENABLED=0 GOBIN='$(CURDIR)/$(@D)' go install -trimpath -ldflags '-s -w' github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
 demo: ## Show real git, crane and tofu getting their credentials from a real Vault
 	@scripts/tools.sh demo
@@ -27,12 +52,13 @@ unit: ## Run the tests that need only Go
 
 # These tests mostly wait, so more run at once than there are cores. They build
 # credd themselves, out of sight of Go's test cache, hence -count=1.
-e2e: tools ## Run the tests that use real servers and clients; RUN=regexp picks some
-	go test -tags e2e -count=1 -parallel 6 -run '$(RUN)' ./internal/lab/... ./internal/e2e/...
+e2e: tools $(NFPM) ## Run the tests that use real servers and clients; RUN=regexp picks some
+	go test -tags 'e2e $(if $(AS_ROOT),root)' -count=1 -parallel 6 -run '$(RUN)' ./internal/lab/... ./internal/e2e/...
+	@$(if $(AS_ROOT),,echo 'left out the tests that need root on Linux: the sidecar in its pods, the image and other uids')
 
 lint: tools ## Check formatting, then run go vet and golangci-lint
-	@files=$$(gofmt -l cmd internal) && test -z "$$files" || { echo "run gofmt -w on:" $$files >&2; exit 1; }
-	go vet -tags e2e ./...
+	@files=$$(gofmt -l cmd internal packaging) && test -z "$$files" || { echo "run gofmt -w on:" $$files >&2; exit 1; }
+	go vet -tags e2e,root ./...
 	PATH="$(CURDIR)/.tools/main/bin:$$PATH" golangci-lint run
 
 tools: ## Install the pinned servers and clients into .tools/

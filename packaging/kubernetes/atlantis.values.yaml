@@ -1,0 +1,36 @@
+# Values for the atlantis chart.
+serviceAccount: {name: atlantis}
+loadEnvFromConfigMaps: [credd-env]
+extraVolumeMounts:
+  - {name: credd, mountPath: /credd, readOnly: true}
+  - {name: credd, mountPath: /credd/docker, subPath: docker}
+  - {name: credd, mountPath: /usr/local/bin/docker-credential-vault, subPath: bin/docker-credential-vault, readOnly: true}
+  - {name: credd, mountPath: /home/atlantis/.terraform.d/plugins, subPath: share/opentofu/plugins, readOnly: true}
+  - {name: credd-host-ca, mountPath: /etc/host-ca, readOnly: true}
+initContainers:
+  - name: credd
+    image: registry.example.com/credd:latest
+    args: [serve, --install=/credd, --allow-uid=100]
+    restartPolicy: Always
+    env: [{name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}]
+    resources: {requests: {cpu: 10m, memory: 64Mi}}
+    startupProbe:
+      exec: {command: [credd, ready, --wait=20s, --socket=/credd/run/credd.sock]}
+      periodSeconds: 1
+      timeoutSeconds: 30
+    securityContext:
+      runAsUser: 65532
+      runAsNonRoot: true
+      readOnlyRootFilesystem: true
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}
+      seccompProfile: {type: RuntimeDefault}
+    volumeMounts:
+      - {name: credd, mountPath: /credd}
+      - {name: credd-private, mountPath: /etc/credd, readOnly: true}
+extraVolumes:
+  - {name: credd, emptyDir: {medium: Memory}}
+  - {name: credd-host-ca, configMap: {name: credd-host-ca}}
+  - name: credd-private
+    projected:
+      sources: [{configMap: {name: credd}}, {serviceAccountToken: {path: token, audience: vault}}]

@@ -1,0 +1,50 @@
+# Values for the gitlab-runner chart. Only the job's script gets credd: the
+# helper container goes on cloning with the job token.
+runners:
+  config: |
+    [[runners]]
+      environment = ["FF_USE_ADVANCED_POD_SPEC_CONFIGURATION=true"]
+      [runners.kubernetes]
+        namespace = "{{ .Release.Namespace }}"
+        service_account = "ci"
+        [[runners.kubernetes.pod_spec]]
+          name = "credd"
+          patch_type = "strategic"
+          patch = '''
+            containers:
+              - name: build
+                envFrom: [{configMapRef: {name: credd-env}}]
+                volumeMounts:
+                  - {name: credd, mountPath: /credd, readOnly: true}
+                  - {name: credd, mountPath: /credd/docker, subPath: docker}
+                  - {name: credd, mountPath: /usr/local/bin/docker-credential-vault, subPath: bin/docker-credential-vault, readOnly: true}
+                  - {name: credd, mountPath: /root/.terraform.d/plugins, subPath: share/opentofu/plugins, readOnly: true}
+                  - {name: credd-host-ca, mountPath: /etc/host-ca, readOnly: true}
+            initContainers:
+              - name: credd
+                image: registry.example.com/credd:latest
+                args: [serve, --install=/credd, "--allow-uid=*"] # each job's image has its own uid
+                restartPolicy: Always
+                env: [{name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}]
+                resources: {requests: {cpu: 10m, memory: 64Mi}}
+                startupProbe:
+                  exec: {command: [credd, ready, --wait=20s, --socket=/credd/run/credd.sock]}
+                  periodSeconds: 1
+                  timeoutSeconds: 30
+                securityContext:
+                  runAsUser: 65532
+                  runAsNonRoot: true
+                  readOnlyRootFilesystem: true
+                  allowPrivilegeEscalation: false
+                  capabilities: {drop: [ALL]}
+                  seccompProfile: {type: RuntimeDefault}
+                volumeMounts:
+                  - {name: credd, mountPath: /credd}
+                  - {name: credd-private, mountPath: /etc/credd, readOnly: true}
+            volumes:
+              - {name: credd, emptyDir: {medium: Memory}}
+              - {name: credd-host-ca, configMap: {name: credd-host-ca}}
+              - name: credd-private
+                projected:
+                  sources: [{configMap: {name: credd}}, {serviceAccountToken: {path: token, audience: vault}}]
+          '''

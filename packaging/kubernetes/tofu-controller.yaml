@@ -1,0 +1,46 @@
+# Flux's tofu-controller, with the CRD of v0.16.0-rc.5 or later: an older one
+# drops restartPolicy, and the pod then waits for credd to end.
+apiVersion: infra.contrib.fluxcd.io/v1alpha2
+kind: Terraform
+metadata:
+  name: network
+spec:
+  interval: 10m
+  sourceRef: {kind: GitRepository, name: network}
+  serviceAccountName: tf-runner
+  runnerPodTemplate:
+    spec:
+      envFrom: [{configMapRef: {name: credd-env}}]
+      volumeMounts:
+        - {name: credd, mountPath: /credd, readOnly: true}
+        - {name: credd, mountPath: /credd/docker, subPath: docker}
+        - {name: credd, mountPath: /usr/local/bin/docker-credential-vault, subPath: bin/docker-credential-vault, readOnly: true}
+        - {name: credd, mountPath: /home/runner/.terraform.d/plugins, subPath: share/opentofu/plugins, readOnly: true}
+        - {name: credd-host-ca, mountPath: /etc/host-ca, readOnly: true}
+      initContainers:
+        - name: credd
+          image: registry.example.com/credd:latest
+          args: [serve, --install=/credd] # the runner's uid is credd's own
+          restartPolicy: Always
+          env: [{name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}]
+          resources: {requests: {cpu: 10m, memory: 64Mi}}
+          startupProbe:
+            exec: {command: [credd, ready, --wait=20s, --socket=/credd/run/credd.sock]}
+            periodSeconds: 1
+            timeoutSeconds: 30
+          securityContext:
+            runAsUser: 65532
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: credd, mountPath: /credd}
+            - {name: credd-private, mountPath: /etc/credd, readOnly: true}
+      volumes:
+        - {name: credd, emptyDir: {medium: Memory}}
+        - {name: credd-host-ca, configMap: {name: credd-host-ca}}
+        - name: credd-private
+          projected:
+            sources: [{configMap: {name: credd}}, {serviceAccountToken: {path: token, audience: vault}}]
