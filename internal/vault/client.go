@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -80,13 +79,18 @@ func New(s Settings, log *slog.Logger, observe Observer) (*Client, error) {
 	return c, nil
 }
 
-// hideEnvironment unsets VAULT_* in this process. vault/api reads it whatever
-// Config it is given, and would wrap replies or fail on a stale CA path.
+// hideEnvironment unsets what vault/api reads whatever Config it is given: it
+// would wrap replies, or fail on a stale CA path. Other VAULT_* variables stay,
+// for jwt_env and the token helper.
 func hideEnvironment() {
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "VAULT_") && name != "VAULT_CONFIG_PATH" {
-			_ = os.Unsetenv(name)
-		}
+	for _, name := range []string{
+		api.EnvVaultAddress, api.EnvVaultAgentAddr, api.EnvVaultProxyAddr, api.EnvHTTPProxy, api.EnvVaultSRVLookup,
+		api.EnvVaultCACert, api.EnvVaultCACertBytes, api.EnvVaultCAPath, api.EnvVaultClientCert, api.EnvVaultClientKey,
+		api.EnvVaultSkipVerify, api.EnvVaultTLSServerName, api.EnvVaultToken, api.EnvVaultNamespace, api.EnvVaultMFA,
+		api.EnvVaultHeaders, api.EnvVaultWrapTTL, api.EnvVaultClientTimeout, api.EnvVaultMaxRetries, api.EnvRateLimit,
+		api.EnvVaultDisableRedirects,
+	} {
+		_ = os.Unsetenv(name)
 	}
 }
 
