@@ -31,7 +31,7 @@ func (c *Client) Fetch(ctx context.Context, call Call) (credential.Reply, error)
 		reply, err = c.mint(ctx, call)
 	case call.Params != "":
 		err = credential.Fault.Failf("%s is in a KV mount, where `params` would overwrite the secret", call.Path).
-			WithHint("take `params` out of the rule")
+			WithHint("a stored secret takes `path` alone, with no `params` or `sign`")
 	default:
 		reply.Data, _, err = c.readKV(ctx, m, call.Path)
 	}
