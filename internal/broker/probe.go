@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"credd/internal/cache"
 	"credd/internal/config"
@@ -52,7 +51,7 @@ func (b *Broker) Probe(ctx context.Context, ask Ask) (string, error) {
 		return "", err
 	case answer.Found:
 		result, _ := m.read(answer.call, answer.reply.Data)
-		return answer.call.key.Path + " has " + strings.Join(result.Fields, " and "), nil
+		return answer.call.key.Path + " has " + result.Fields[0], nil // the username is not every client's
 	case literal:
 		return "no credential for this client", nil
 	}
