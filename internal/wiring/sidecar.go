@@ -2,6 +2,7 @@ package wiring
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -38,8 +39,11 @@ type Sidecar struct {
 // OpenSidecar makes the folders of a sidecar install in dir, which must be
 // absolute, and copies the programs in from bin.
 func OpenSidecar(dir, bin string) (*Sidecar, error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, cannotInstall(dir, err)
+	if !exists(dir) {
+		// The umask must not shut the callers out. A volume keeps the mode it has.
+		if err := cmp.Or(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o755)); err != nil {
+			return nil, cannotInstall(dir, err)
+		}
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
