@@ -81,12 +81,7 @@ func (m *Metrics) Serve(addr string, login func() wire.LoginReport) (stop func()
 	gauge := func(name, help string, value func(wire.LoginReport) float64) {
 		m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return value(login()) }))
 	}
-	gauge("credd_login_seconds_left", "Life left in the Vault token: 0 without one, +Inf if it has no known end.", func(l wire.LoginReport) float64 {
-		if l.LoggedIn && l.SecondsLeft == 0 {
-			return math.Inf(1)
-		}
-		return float64(l.SecondsLeft)
-	})
+	gauge("credd_login_seconds_left", "Life left in the Vault token: 0 without one, +Inf if it has no known end.", secondsLeft)
 	gauge("credd_leases", "Live leases.", func(l wire.LoginReport) float64 { return float64(l.Leases) })
 
 	ln, err := net.Listen("tcp", addr)
@@ -98,4 +93,11 @@ func (m *Metrics) Serve(addr string, login func() wire.LoginReport) (stop func()
 	server := &http.Server{Handler: mux, ReadTimeout: 5 * time.Second, WriteTimeout: 10 * time.Second}
 	go func() { _ = server.Serve(ln) }() // it returns only once stopped
 	return server.Close, nil
+}
+
+func secondsLeft(l wire.LoginReport) float64 {
+	if l.LoggedIn && l.SecondsLeft == 0 {
+		return math.Inf(1)
+	}
+	return float64(l.SecondsLeft)
 }
