@@ -145,7 +145,7 @@ func (c *Cache) fetch(ctx context.Context, f *flight, e *entry) {
 		return
 	}
 	v := &value{reply: reply, id: rand.Text(), fetched: began, jitter: mathrand.Float64()}
-	v.margin = margin(clock.Left(began, reply.Ends))
+	v.margin = margin(clock.Age(now, began) + clock.Left(now, reply.Ends))
 	if old := e.value; old != nil {
 		v.succeed(old, f, began)
 	}

@@ -45,7 +45,7 @@ type subject struct {
 	latency time.Duration
 	err     error
 
-	dropped   time.Duration
+	dropped   time.Time
 	voidUntil int            // what was fetched before this tick has been dropped or denied
 	rejected  map[string]int // the tick of the last rejection of each id
 }
@@ -66,9 +66,10 @@ func (s *subject) ask(ctx context.Context, before func(tick int), after func()) 
 		began     int
 		abandoned bool
 	)
+	deadline, _ := ctx.Deadline()
 	s.locked(func(tick int) {
-		// A dropped flight may yet make its call, after the pause between re-reads.
-		latency, err, began, abandoned = s.latency, s.err, tick, time.Since(s.start)-s.dropped <= second
+		// A flight from before a drop goes on, and speaks only to its own callers.
+		latency, err, began, abandoned = s.latency, s.err, tick, !deadline.Add(-CallTimeout).After(s.dropped)
 		before(tick)
 	})
 	err = respond(ctx, latency, err)
@@ -170,7 +171,7 @@ func TestNeverServesAnExpiredDeniedOrForeignValue(t *testing.T) {
 		w := &world{t: t}
 		var subjects []*subject
 		for i := range 2 {
-			s := &subject{world: w, key: Key{Path: "k", Params: strconv.Itoa(i)}, dropped: -hour, rejected: map[string]int{}}
+			s := &subject{world: w, key: Key{Path: "k", Params: strconv.Itoa(i)}, latency: second / 8, rejected: map[string]int{}}
 			if s.minted = rapid.Bool().Draw(t, "minted"); s.minted {
 				lives := rapid.SampledFrom([]time.Duration{0, 2 * second, 40 * second, hour})
 				if s.life = lives.Draw(t, "life"); s.life > 0 {
@@ -189,6 +190,9 @@ func TestNeverServesAnExpiredDeniedOrForeignValue(t *testing.T) {
 			for _, step := range script {
 				s, cache := subjects[step.Subject], c
 				switch step.Action {
+				case "reject": // and ask again, as git does
+					s.apply(step.Action, 0, c)
+					fallthrough
 				case "get":
 					for range 2 {
 						callers.Go(func() { _, _ = s.get(cache, step.Policy) })
@@ -238,7 +242,7 @@ func (s *subject) apply(action string, span time.Duration, c *Cache) {
 			}
 		case "drop":
 			c.Drop(s.key)
-			s.voidUntil, s.dropped = tick, time.Since(s.start)
+			s.voidUntil, s.dropped = tick, time.Now()
 		case "rotate":
 			s.version++
 		case "outage":
@@ -250,7 +254,7 @@ func (s *subject) apply(action string, span time.Duration, c *Cache) {
 		case "slow":
 			s.latency = span
 		case "heal":
-			s.err, s.latency = nil, 0
+			s.err, s.latency = nil, second/8
 		}
 	})
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func TestNoRequestLeavesItsPrefixOrWidensParams(t *testing.T) {
-	const hostile = `(a|B|\.|\.\.|\.git|/|,|%2f|\\|"|\*|\+|\?|#| |\n|／|。|ü){1,3}`
+	const hostile = `(a|B|\.|\.\.|\.{1,3}git|/|,|%2f|\\|"|\*|\+|\?|#| |\n|／|。|ü){1,3}`
 	urls := rapid.StringMatching(`(a|` + hostile + `)\.h\.test(:81)?/(a|` + hostile + `)/` + hostile)
 	patterns := rapid.SampledFrom([]string{"*", "*/{a}", "*/{a}/{b}", "{a}.h.test/*/{b}"})
 	matches := 0
