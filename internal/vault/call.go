@@ -77,7 +77,10 @@ func (c *Client) call(ctx context.Context, r request) (*envelope, error) {
 }
 
 func (c *Client) send(ctx context.Context, r request) (*envelope, error) {
-	logical := c.api.WithRequestCallbacks(func(req *api.Request) { req.ClientToken = r.token.Reveal() }).Logical()
+	logical := c.api.WithRequestCallbacks(func(req *api.Request) {
+		req.ClientToken = r.token.Reveal()
+		req.Obj = json.RawMessage(r.body) // after a redirect, vault/api sends this as the body
+	}).Logical()
 	var (
 		resp *api.Response
 		err  error
