@@ -24,7 +24,8 @@ func getCommand() *cobra.Command {
 --format dockerconfigjson takes more than one URL.`,
 		Example: `  credd get gitlab.example.com
   credd get --format dockerconfigjson registry.example.com docker.io |
-    kubectl create secret docker-registry pull --from-file=.dockerconfigjson=/dev/stdin`,
+    kubectl create secret generic pull --type kubernetes.io/dockerconfigjson \
+      --from-file .dockerconfigjson=/dev/stdin`,
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}

@@ -84,5 +84,9 @@ func rootCommand() *cobra.Command {
 	return root
 }
 
-// warn prints something that does not stop the command.
-func warn(err error) { fmt.Fprintln(os.Stderr, credential.Describe(err)) }
+// warn prints what does not stop the command.
+func warn(errs ...error) {
+	for _, err := range errs {
+		fmt.Fprintln(os.Stderr, credential.Describe(err))
+	}
+}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,10 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"credd/internal/broker"
-	"credd/internal/cache"
-	"credd/internal/config"
 	"credd/internal/credential"
 	"credd/internal/daemon"
+	"credd/internal/doctor"
 	"credd/internal/socket"
 	"credd/internal/sshagent"
 	"credd/internal/wire"
@@ -107,11 +105,9 @@ func wirePrivately(d *daemon.Daemon, dir string) ([]string, error) {
 			warn(fmt.Errorf("one of your docker logins is left out: %w", err))
 		}
 	}
-	for _, note := range private.Notes {
-		warn(note)
-	}
+	warn(slices.Concat(private.Notes, doctor.StoreHelpers(needs))...)
 	if needs.WantsTofu() {
-		if err := installForTofu(needs); err != nil {
+		if err := lendTofu(d, needs); err != nil {
 			warn(fmt.Errorf("tofu is not wired: %w", err))
 		}
 	}
@@ -122,83 +118,20 @@ func wirePrivately(d *daemon.Daemon, dir string) ([]string, error) {
 	return env, nil
 }
 
-func installForTofu(needs wiring.Needs) error {
+func lendTofu(d *daemon.Daemon, needs wiring.Needs) error {
 	home, err := wiring.OpenHome()
 	if err != nil {
 		return err
 	}
 	defer home.Close()
-	if err := home.AddTofu(needs); err != nil {
+	done, err := home.LendTofu(needs)
+	if err != nil {
 		return err
 	}
-	if err := home.Apply(); err != nil {
-		return err
-	}
+	d.OnClose(done)
 	if len(home.Changes) > 0 {
 		warn(errors.New("put tofu's helper in ~/.terraform.d, since no variable can add one; it holds no secret, and `credd setup --undo` removes it"))
 	}
-	for _, note := range home.Notes {
-		warn(note)
-	}
+	warn(home.Notes...)
 	return nil
-}
-
-// A variable is one --env.
-type variable struct {
-	name, url string
-	username  bool
-}
-
-func parseVariables(flags []string) ([]variable, error) {
-	var variables []variable
-	for _, flag := range flags {
-		name, rest, _ := strings.Cut(flag, "=")
-		url, part, _ := strings.Cut(rest, "#")
-		if part = cmp.Or(part, "password"); !config.IsVariableName(name) || url == "" || part != "password" && part != "username" {
-			return nil, usagef("--env takes NAME=URL or NAME=URL#username")
-		}
-		variables = append(variables, variable{name, url, part == "username"})
-	}
-	return variables, nil
-}
-
-// resolveVariables returns NAME=value for each, and renews their leases until
-// ctx is done.
-func resolveVariables(ctx context.Context, d *daemon.Daemon, variables []variable) ([]string, error) {
-	var env []string
-	answers := map[string]credential.Credential{} // a user and a password must be of one mint
-	for _, v := range variables {
-		c, known := answers[v.url]
-		if !known {
-			var err error
-			if c, err = hold(ctx, d, v); err != nil {
-				return nil, fmt.Errorf("--env %s: %w", v.name, err)
-			}
-			answers[v.url] = c
-		}
-		if v.username {
-			env = append(env, v.name+"="+c.Username)
-		} else {
-			env = append(env, v.name+"="+c.Password.Reveal())
-		}
-	}
-	return env, nil
-}
-
-func hold(ctx context.Context, d *daemon.Daemon, v variable) (credential.Credential, error) {
-	bounded, cancel := context.WithTimeout(ctx, cache.CallTimeout)
-	defer cancel()
-	answer, err := d.Broker.Get(bounded, broker.Ask{Request: wire.Request{Address: wire.ParseAddress(v.url)}, UID: socket.Self().UID})
-	if err == nil && !answer.Found {
-		err = noCredential(v.url)
-	}
-	if err != nil {
-		return credential.Credential{}, err
-	}
-	go func() {
-		if err := d.Broker.Hold(ctx, answer); err != nil {
-			warn(fmt.Errorf("--env %s: %w", v.name, err))
-		}
-	}()
-	return answer.Credential, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"credd/internal/config"
 	"credd/internal/credential"
+	"credd/internal/doctor"
 	"credd/internal/rule"
 	"credd/internal/socket"
 	"credd/internal/vault"
@@ -88,8 +89,9 @@ func planSetup(cmd *cobra.Command, home *wiring.Home, source config.Source) erro
 		return credential.Fault.Failf("%s exists, and setup writes only a first config", source.File).
 			WithHint("make the change in that file, then run `credd setup` without flags")
 	}
-	home.Notes = append(home.Notes, setupNotes(cmd, c, saved)...)
-	return home.Wire(wiring.NeedsOf(saved))
+	needs := wiring.NeedsOf(saved)
+	home.Notes = slices.Concat(setupNotes(cmd, c, saved), doctor.StoreHelpers(needs))
+	return home.Wire(needs)
 }
 
 // sameSettings reports whether the flags behind c say nothing new to the file.
@@ -144,9 +146,7 @@ func carryOut(cmd *cobra.Command, home *wiring.Home, dryRun bool) error {
 	if len(home.Changes) == 0 {
 		fmt.Fprintln(os.Stderr, "nothing to change")
 	}
-	for _, note := range home.Notes {
-		warn(note)
-	}
+	warn(home.Notes...)
 	configRemoved := slices.ContainsFunc(home.Changes, func(c wiring.Change) bool { return c.Action == wiring.Remove && c.Path == socket.UserConfig() })
 	switch {
 	case dryRun || !socketPath(cmd).Personal:

@@ -3,8 +3,11 @@ package doctor
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
+	"credd/internal/credential"
 	"credd/internal/rule"
 	"credd/internal/wiring"
 )
@@ -27,6 +30,9 @@ func (e *exam) checkGit() {
 	for _, p := range patterns {
 		url := p.URL("probe")
 		general, local := applying(outside, url), applying(here, url)
+		if p.Labels != nil {
+			e.checkHeaders(p, local)
+		}
 		switch i := slices.IndexFunc(helpersIn(local), isOurs); {
 		case slices.ContainsFunc(helpersIn(general), isOurs):
 			e.checkGitHelpers(p, general)
@@ -39,7 +45,56 @@ func (e *exam) checkGit() {
 			e.add("git", Fail, e.wireGit(), "git does not call credd for %s", p.Text)
 		}
 	}
+	e.checkNetrc()
 	e.pass("git", "calls credd for each of its rules")
+}
+
+const storeHelper = "git-credential-store"
+
+func writesToDisk(h setting) error {
+	return credential.Fault.Failf("%s can write to disk the passwords that credd remembers, or gives under a rule for *", h.title()).
+		WithHint("%s", removal(h))
+}
+
+// StoreHelpers warns of the helpers that write passwords to disk, where n is for
+// every host and so credd's wiring leaves the user's helpers in place.
+func StoreHelpers(n wiring.Needs) []error {
+	if !n.Remember && !slices.ContainsFunc(n.Git, func(p rule.Pattern) bool { return p.Labels == nil }) {
+		return nil
+	}
+	settings, _ := gitSettings("") // without a git there is nothing to warn of
+	var warnings []error
+	for _, h := range helpersIn(applying(settings, rule.Pattern{}.URL("probe"))) {
+		if h.runs(storeHelper) {
+			warnings = append(warnings, writesToDisk(h))
+		}
+	}
+	return warnings
+}
+
+// checkHeaders finds a credential that git sends without asking any helper.
+func (e *exam) checkHeaders(p rule.Pattern, settings []setting) {
+	for _, s := range settings {
+		if s.name == "extraheader" && strings.HasPrefix(strings.ToLower(s.value), "authorization:") {
+			e.add("git", Fail, removal(s), "%s sends its own Authorization header to %s, in place of credd's", s.key, p.Text)
+		}
+	}
+}
+
+var netrcMachine = regexp.MustCompile(`(?m)^[^#\n]*?\bmachine\s+(\S+)`)
+
+// checkNetrc finds a login that curl tries for git before any helper is asked.
+func (e *exam) checkNetrc() {
+	path := filepath.Join(e.home, ".netrc")
+	text, _ := os.ReadFile(path)
+	for _, machine := range netrcMachine.FindAllSubmatch(text, -1) {
+		// .netrc has no ports.
+		for _, p := range e.needs.Git {
+			if p.Port = ""; p.Labels != nil && covers([]rule.Pattern{p}, string(machine[1])) {
+				e.add("git", Fail, "remove that entry from the file", "%s has a login for %s, which git tries before credd's", path, machine[1])
+			}
+		}
+	}
 }
 
 func isOurs(s setting) bool { return s.runs(wiring.GitHelper) }
@@ -73,9 +128,9 @@ func (e *exam) checkGitHelpers(p rule.Pattern, settings []setting) {
 	for i, h := range helpers {
 		switch {
 		case isOurs(h):
-		case p.Labels == nil && h.runs("git-credential-store"):
+		case p.Labels == nil && h.runs(storeHelper):
 			// Under * the user's other helpers are meant to stay.
-			e.add("git", Fail, removal(h), "%s can write to disk the passwords for %s", h.title(), p.Text)
+			e.addError("git", writesToDisk(h))
 		case p.Labels == nil:
 		case i < ours:
 			e.add("git", Fail, e.unset(h), "%s answers for %s before credd, and is given its passwords", h.title(), p.Text)

@@ -15,7 +15,7 @@ import (
 	"credd/internal/wiring"
 )
 
-// A setting is one credential.* line of git's config.
+// A setting is one credential.* or http.extraHeader line of git's config.
 type setting struct {
 	scope, file string // file is empty for the environment
 	key         string
@@ -25,7 +25,7 @@ type setting struct {
 
 // gitSettings returns them in the order that git reads them, from a folder.
 func gitSettings(dir string) ([]setting, error) {
-	cmd := exec.Command("git", "config", "--show-scope", "--show-origin", "--null", "--get-regexp", `^credential\.`)
+	cmd := exec.Command("git", "config", "--show-scope", "--show-origin", "--null", "--get-regexp", `^credential\.|^http\.(.*\.)?extraheader$`)
 	cmd.Dir = dir
 	out, err := cmd.Output()
 	if failed, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || failed.ExitCode() != 1) { // 1 is for none
@@ -39,7 +39,8 @@ func gitSettings(dir string) ([]setting, error) {
 		}
 		s.key, s.value, _ = strings.Cut(fields[2], "\n")
 		dot := strings.LastIndexByte(s.key, '.')
-		s.url, s.name = strings.TrimPrefix(strings.TrimPrefix(s.key[:dot], "credential"), "."), s.key[dot+1:]
+		_, s.url, _ = strings.Cut(s.key[:dot], ".")
+		s.name = s.key[dot+1:]
 		settings = append(settings, s)
 	}
 	return settings, nil

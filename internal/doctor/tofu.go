@@ -105,7 +105,8 @@ func (e *exam) wiredForTofuAlone() bool {
 }
 
 // removeBlocks returns a command that takes other helpers, and the credentials
-// for these hosts, out of a CLI config.
+// for these hosts, out of a CLI config. It blanks their lines rather than
+// deleting them, so that running it twice takes nothing more.
 func removeBlocks(tool wiring.Tool, path string, hosts []string) string {
 	text, _ := usertext.Read(path)
 	body, diags := hclfile.Parse(text, path)
@@ -128,13 +129,20 @@ func removeBlocks(tool wiring.Tool, path string, hosts []string) string {
 	}
 	for _, b := range body.Blocks {
 		if inTheWay(b) {
-			fix += fmt.Sprintf(" -e %d,%dd", b.Range().Start.Line, b.Range().End.Line)
+			fix += fmt.Sprintf(" -e '%d,%ds/.*//'", b.Range().Start.Line, b.Range().End.Line)
 		}
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target // sed would replace a link with a file
 	}
 	return fix + " " + wiring.ShellQuote(path)
+}
+
+func (e *exam) setHome() string {
+	if e.sidecar != "" {
+		return "export HOME=/"
+	}
+	return "set HOME to a folder that you may write, before credd starts"
 }
 
 // checkPlugin looks where the tool does, which is never on PATH.
@@ -157,7 +165,7 @@ func (e *exam) checkPlugin(tool wiring.Tool) {
 	}
 	switch plugins := filepath.Join(e.sidecar, "share", "opentofu", "plugins"); {
 	case e.home == "":
-		e.add(name, Fail, "export HOME=/", "HOME is not set, and without it %s looks for no helper", tool)
+		e.add(name, Fail, e.setHome(), "HOME is not set, and without it %s looks for no helper", tool)
 	case found:
 	case e.sidecar != "" && tool == wiring.Terraform:
 		e.add(name, Fail, "mount "+plugins+" at "+tool.PluginDirs(e.home)[0], "terraform does not find %s", wiring.TofuHelperLink)

@@ -44,7 +44,7 @@ func (p Path) Dial() (*Conn, error) {
 		return nil, credential.Denial.Failf("uid %d may not use %s", Self().UID, p.File).
 			WithHint("add it to allow_uids in the socket block of the daemon's config")
 	case errors.As(err, new(unix.Errno)):
-		return nil, credential.Fault.Failf("cannot connect to %s: %v", p.File, err).WithHint("check CREDD_SOCKET")
+		return nil, credential.Fault.Failf("cannot connect to %s: %v", p.File, err).WithHint("check CREDD_SOCKET and XDG_RUNTIME_DIR")
 	case err != nil:
 		return nil, err
 	}

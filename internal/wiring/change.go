@@ -10,6 +10,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
 )
 
 // An Action is what a Change does to its path.
@@ -78,6 +79,12 @@ func (c Change) apply() error {
 		}
 	}
 	return renameio.WriteFile(path, []byte(c.after), c.mode, renameio.WithTempDir(filepath.Dir(path)))
+}
+
+// replaceable is false for a file in a read-only folder, as Nix keeps dotfiles.
+func replaceable(path string) bool {
+	target, err := filepath.EvalSymlinks(path)
+	return err != nil || unix.Access(filepath.Dir(target), unix.W_OK) == nil
 }
 
 // readFile returns the text of a file that may not exist.

@@ -21,6 +21,8 @@ import (
 const (
 	storeKey   = "credsStore"
 	helpersKey = "credHelpers"
+	// A file beside a private config.json, with the path of the user's own.
+	originalNote = "credd-original"
 	// What a config that does not exist is edited from.
 	blankDockerConfig = "{\n}\n"
 )
@@ -28,6 +30,15 @@ const (
 // DockerFile returns the path of docker's config.json.
 func DockerFile(home string) string {
 	path, _ := filepath.Abs(filepath.Join(cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker")), "config.json"))
+	return path
+}
+
+// ownDockerFile is DockerFile, but it sees through the folder of a `credd run`.
+func ownDockerFile(home string) string {
+	path := DockerFile(home)
+	if original, err := os.ReadFile(filepath.Join(filepath.Dir(path), originalNote)); err == nil {
+		return string(original)
+	}
 	return path
 }
 

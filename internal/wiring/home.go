@@ -23,11 +23,12 @@ type Home struct {
 	Changes []Change
 	Notes   []error // what was left for the user to do
 
-	dir, bin string
-	ownDir   string // credd's, beside the config
-	ledger   ledger
-	lock     *os.File
-	undone   bool
+	dir, bin  string
+	ownDir    string // credd's, beside the config
+	ledger    ledger
+	lock      *os.File
+	undone    bool
+	leftAlone []string // docker hosts that keep the user's own login
 }
 
 // OpenHome waits for any other setup to finish. The Home must be closed.
@@ -94,7 +95,7 @@ func (h *Home) Wire(n Needs) error {
 	if err := h.wireDocker(n); err != nil {
 		return err
 	}
-	return h.wireTofu(n, false)
+	return h.wireTofu(n)
 }
 
 // Undo plans the reverse of every Wire so far. What the user has changed since

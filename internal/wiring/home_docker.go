@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
+	"strings"
 )
 
 const forceHint = "run `credd setup --force`; `credd setup --undo` puts it back"
@@ -23,18 +24,21 @@ func ReadDockerConfig(path string) (c *DockerConfig, exists bool, err error) {
 }
 
 func (h *Home) wireDocker(n Needs) error {
-	path := DockerFile(h.dir)
+	path := ownDockerFile(h.dir)
 	record := h.ledger.Docker[path]
 	if record == nil && !n.WantsDocker() {
 		return nil
 	}
-	c, _, err := ReadDockerConfig(path)
+	c, exists, err := ReadDockerConfig(path)
 	if err != nil {
 		return err
 	}
 	if record == nil {
 		_, had := c.helpers()
 		record = &dockerEdit{MadeHelpers: !had}
+		if text, _, _ := readFile(path); exists && strings.TrimSpace(text) == "" {
+			record.Blank = &text
+		}
 		h.ledger.Docker[path] = record
 	}
 	before := string(c.bytes())
@@ -44,6 +48,12 @@ func (h *Home) wireDocker(n Needs) error {
 		h.notef("add "+h.bin+" to PATH", "docker will not find %s", DockerHelper)
 	}
 	if string(c.bytes()) == before {
+		return nil
+	}
+	if !replaceable(path) {
+		keys := strings.Join(strings.Fields(dockerKeys(string(c.bytes()))), " ")
+		h.notef("give its source these keys: "+keys, "docker is not wired: %s cannot be written", path)
+		delete(h.ledger.Docker, path)
 		return nil
 	}
 	return h.write(Change{Path: path, after: string(c.bytes()), mode: 0o600, view: dockerKeys})
@@ -59,10 +69,12 @@ func (h *Home) wantedDocker(n Needs, user, now *DockerKeys, path string) *Docker
 		case h.Force || now.Helpers[host] == HelperName:
 		case other != "":
 			h.notef(forceHint, "docker is not wired for %s: %s gives it to docker-credential-%s", host, path, other)
+			h.leftAlone = append(h.leftAlone, host)
 			continue
 		case inline:
 			h.notef("run `docker logout "+server+"` and then `credd setup`, or "+forceHint,
 				"docker is not wired for %s: that would hide the login for it in %s", host, path)
+			h.leftAlone = append(h.leftAlone, host)
 			continue
 		}
 		want.Helpers[host] = HelperName
@@ -153,7 +165,11 @@ func (h *Home) unwireDocker(path string) error {
 	if string(c.bytes()) == before {
 		return nil
 	}
-	return h.restore(Change{Path: path, after: string(c.bytes()), view: dockerKeys}, len(c.root().Members) == 0)
+	after, blank := string(c.bytes()), len(c.root().Members) == 0
+	if blank && record.Blank != nil {
+		after = *record.Blank
+	}
+	return h.restore(Change{Path: path, after: after, view: dockerKeys}, blank)
 }
 
 // dockerKeys returns just the keys that setup changes.

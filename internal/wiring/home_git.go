@@ -45,6 +45,12 @@ func (h *Home) wireGit(n Needs) error {
 	if err != nil {
 		return err
 	}
+	if !replaceable(path) {
+		if !strings.Contains(text, include) {
+			h.notef("add to the end of its source: [include] path = "+GitQuote(include), "git is not wired: %s cannot be written", path)
+		}
+		return nil
+	}
 	record := h.ledger.Git[path]
 	if text = withoutGitBlock(text); text != "" && !strings.HasSuffix(text, "\n") {
 		text, record.AddedNewline = text+"\n", true
@@ -73,7 +79,7 @@ func readGitConfig(path string) (text string, exists bool, err error) {
 	if strings.HasSuffix(strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r"), `\`) {
 		return "", true, unparsable(path, errors.New("its last line ends in a backslash, and would swallow the next"))
 	}
-	check := exec.Command("git", "config", "--file", "-", "--list")
+	check := exec.Command("git", "config", "--file", "-", "--no-includes", "--list")
 	check.Dir, check.Stdin = "/", strings.NewReader(text)
 	check.Env = []string{"GIT_CONFIG_NOSYSTEM=1", "LC_ALL=C"}
 	_, err = check.Output()

@@ -35,6 +35,7 @@ type dockerEdit struct {
 	Store       *edit           `json:"store,omitempty"`
 	Helpers     map[string]edit `json:"helpers,omitempty"`
 	MadeHelpers bool            `json:"made_helpers,omitempty"`
+	Blank       *string         `json:"blank,omitempty"` // the text of a file that held no JSON
 }
 
 // An edit is one value before and after. Empty stands for absent.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
+	"credd/internal/credential"
 	"credd/internal/dockerconfig"
 	"credd/internal/jsondoc"
 )
@@ -80,13 +80,12 @@ func GitEnv(include string) ([]string, error) {
 
 func (p *Private) wireDocker(dir string, n Needs) error {
 	home, _ := os.UserHomeDir()
-	original := DockerFile(cmp.Or(home, os.DevNull)) // without a home there is no such file
+	original := ownDockerFile(cmp.Or(home, dir)) // without a home there is no such file
 	user, _, err := ReadDockerConfig(original)
-	if errors.Is(err, syscall.ENOTDIR) {
-		user, err = ParseDockerConfig(nil)
-	}
 	if err != nil {
-		return err
+		// docker too carries on without a config that it cannot read.
+		p.Notes = append(p.Notes, fmt.Errorf("the command gets none of your docker settings: %s", credential.AsFailure(err).Message))
+		user, _ = ParseDockerConfig(nil)
 	}
 	// Contexts, plugins and builders are beside the file.
 	entries, _ := os.ReadDir(filepath.Dir(original))
@@ -132,7 +131,10 @@ func (p *Private) wireDocker(dir string, n Needs) error {
 	}
 	c.adopt(want)
 	p.Env = append(p.Env, "DOCKER_CONFIG="+dir)
-	return os.WriteFile(filepath.Join(dir, "config.json"), c.bytes(), 0o600)
+	return errors.Join(
+		os.WriteFile(filepath.Join(dir, "config.json"), c.bytes(), 0o600),
+		os.WriteFile(filepath.Join(dir, originalNote), []byte(original), 0o600),
+	)
 }
 
 func (p *Private) withoutSecrets(text []byte, auths map[string]struct{}) ([]byte, error) {

@@ -18,25 +18,36 @@ import (
 // TofuBlock is what makes tofu and terraform call the helper.
 const TofuBlock = `credentials_helper "` + HelperName + `" {}`
 
-const tofuDropIn = "credd.tfrc"
+const (
+	tofuDropIn    = "credd.tfrc"
+	tofuRunDropIn = "credd-run.tfrc" // there only while a `credd run` is
+)
 
 // tofuConfig returns the blocks that n needs and the user does not have, since
 // tofu complains of any that it finds twice.
 func (n Needs) tofuConfig(has tofurc.File) []byte {
-	const useDocker = " {\n  docker_credentials_helper = \"" + HelperName + "\"\n}\n"
-	text := generated
+	return []byte(generated + n.tofuHelper(has) + n.tofuOCI(has))
+}
+
+func (n Needs) tofuHelper(has tofurc.File) string {
 	if n.WantsTofu() && len(has.Helpers) == 0 {
-		text += TofuBlock + "\n"
+		return TofuBlock + "\n"
 	}
+	return ""
+}
+
+func (n Needs) tofuOCI(has tofurc.File) string {
+	const useDocker = " {\n  docker_credentials_helper = \"" + HelperName + "\"\n}\n"
+	var text strings.Builder
 	for _, host := range n.DockerHosts() {
 		if host != credential.DockerHubIndex && !slices.Contains(has.OCIHosts, host) {
-			text += "oci_credentials " + hclfile.Quote(host) + useDocker
+			text.WriteString("oci_credentials " + hclfile.Quote(host) + useDocker)
 		}
 	}
 	if n.DockerWildcard() && !has.OCIDefault {
-		text += "oci_default_credentials" + useDocker
+		text.WriteString("oci_default_credentials" + useDocker)
 	}
-	return []byte(text)
+	return text.String()
 }
 
 // A Tool is tofu or terraform, which look for their files in different places.

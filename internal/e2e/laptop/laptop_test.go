@@ -53,7 +53,7 @@ func (l *laptop) liveIn(t *testing.T) (stillWorks func(prefix ...string)) {
 	repo, image, module := other.AddRepo(t, "own/app", nil), other.AddImage(t, "own/app"), other.AddModule(t, "own/net/aws")
 	l.User = l.Env("XDG_CONFIG_HOME="+l.Path("xdg"), "XDG_DATA_HOME="+l.Path("data"))
 
-	dotfile := l.WriteFile(t, "dotfiles/gitconfig", "# mine\r\n[credential]\r\n\thelper = store\r\n[user]\r\n\tname = Dev")
+	dotfile := l.WriteFile(t, "dotfiles/gitconfig", "# mine\r\n[credential]\r\n\thelper = store\r\n[include]\r\n\tpath = ~/.gitconfig.local")
 	must(t, os.Chmod(dotfile, 0o640))
 	must(t, os.Symlink(dotfile, l.Path(".gitconfig")))
 	l.WriteFile(t, ".git-credentials", fmt.Sprintf("https://me:%s@%s\n", other.Password(), strings.Replace(other.Host, ":", "%3a", 1)))
@@ -64,7 +64,7 @@ func (l *laptop) liveIn(t *testing.T) (stillWorks func(prefix ...string)) {
 }`, other.Host, basic("me", other.Password())))
 	l.MustRun(t, "docker", "context", "create", "staging", "--docker", "host="+l.Getenv("DOCKER_HOST"))
 
-	l.WriteFile(t, "xdg/opentofu/tofurc", fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", l.Path("mirror")))
+	l.WriteFile(t, "xdg/opentofu/tofurc", fmt.Sprintf("provider_installation {\n  dev_overrides {\n \"acme/x\" = \"/\"\n }\n  filesystem_mirror { path = %q }\n}\n", l.Path("mirror")))
 	l.WriteFile(t, "xdg/opentofu/own.tfrc", fmt.Sprintf("credentials %q {\n  token = %q\n}\n", other.Host, other.Password()))
 
 	return func(prefix ...string) {

@@ -52,6 +52,7 @@ func TestRunInLivedInHome(t *testing.T) {
 
 	l.doMainJob(t, prefix...)
 	stillWorks(prefix...)
+	stillWorks(append(prefix, prefix...)...)
 	mustContain(t, run(t, l.User, prefix, "git", "config", "own.key").Stdout, "kept")
 	private := run(t, l.User, prefix, "sh", "-c", `cat "$DOCKER_CONFIG/config.json"`).Stdout
 	if mustContain(t, private, "psFormat"); lab.Redact(private) != private {
@@ -64,9 +65,27 @@ func TestRunInLivedInHome(t *testing.T) {
 	mustBeUnchanged(t, before, l.Home, "undo")
 }
 
+func TestRunLendsTofuItsOCIBlocks(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	blocks := func() string { return l.Run(t, "sh", "-c", "cat .terraform.d/*.tfrc").Stdout }
+	first := l.Start(t, "credd", "run", "--rule", l.rule, "sh", "-c", "echo waiting; exec sleep 600")
+	first.Await(t, func() bool { return strings.Contains(first.Log(), "waiting") })
+	l.MustRun(t, "credd", "run", "--rule", l.rule, "--rule", "r.example.test=secret/r", "true")
+	if got := strings.Count(blocks(), `oci_credentials "`+l.forge.Host); got != 1 {
+		t.Fatalf("a run that is under way has %d blocks for its host", got)
+	}
+	first.Stop(t)
+	if left := blocks(); strings.Contains(left, "oci_") || !strings.Contains(left, "credentials_helper") {
+		t.Fatalf("after the last run, tofu has:\n%s", left)
+	}
+}
+
 func TestRunEndsAsItsCommandDoes(t *testing.T) {
 	t.Parallel()
 	u := lab.NewUser(t)
+	u.WriteFile(t, ".docker/config.json", "not JSON, which docker too puts up with")
+	u.Env("PATH=/usr/bin:/bin").MustRun(t, lab.Bin(t)+"/credd", "run", "--remember", "1m", "credd", "ready")
 	for script, want := range map[string]int{"exit 0": 0, "exit 2": 2, "exit 42": 42, "kill -KILL $$": 137} {
 		if got := u.Run(t, "credd", "run", "--remember", "1m", "sh", "-c", script); got.Code != want {
 			t.Errorf("want exit code %d: %s", want, got)

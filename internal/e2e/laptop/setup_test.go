@@ -165,6 +165,32 @@ func TestSetupWithAWildcardDockerRule(t *testing.T) {
 	mustBeUnchanged(t, before, l.Home, "undo")
 }
 
+func TestSetupHidesNoLoginWithoutForce(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	config := `{"auths": {"` + l.forge.Host + `": {"auth": "` + basic("me", lab.Canary()) + `"}}}`
+	path := l.WriteFile(t, ".docker/config.json", config)
+	mustContain(t, l.MustRun(t, "credd", "setup", "--rule", l.rule).Stderr, "docker logout", "--force")
+	if lab.ReadFile(t, path) != config || strings.Contains(lab.ReadFile(t, l.Path(".terraform.d/credd.tfrc")), "oci_") {
+		t.Fatal("the login is hidden from docker or from tofu")
+	}
+}
+
+func TestUndoKeepsXDGDropInsInSight(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	u := l.Env("XDG_CONFIG_HOME=" + l.Path("xdg"))
+	u.WriteFile(t, "xdg/opentofu/own.tfrc", "")
+	u.WriteFile(t, "xdg/opentofu/credentials.tfrc.json", `{"credentials": {"old.example.test": {"token": "t"}}}`)
+	blank := u.WriteFile(t, ".docker/config.json", "")
+	u.MustRun(t, "credd", "setup", "--rule", l.rule)
+	u.MustRun(t, "tofu", "logout", "old.example.test") // puts a file in place of the link
+	u.MustRun(t, "credd", "setup", "--undo")
+	if _, err := os.Stat(u.Path(".terraform.d/own.tfrc")); err != nil || lab.ReadFile(t, blank) != "" {
+		t.Fatalf("the drop-in is hidden (%v), or docker's config is no longer blank", err)
+	}
+}
+
 func TestSetupRecordsTheKeyringThatDockerWasUsing(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
