@@ -29,6 +29,7 @@ type envelope struct {
 	Renewable     bool            `json:"renewable"`
 	Data          json.RawMessage `json:"data"`
 	Errors        []string        `json:"errors"`
+	Warnings      []string        `json:"warnings"`
 	Auth          *struct {
 		ClientToken   string  `json:"client_token"`
 		LeaseDuration seconds `json:"lease_duration"`
@@ -109,7 +110,7 @@ func (c *Client) send(ctx context.Context, r request) (*envelope, error) {
 		return &reply, nil
 	case status >= 500, status == http.StatusRequestTimeout, status == http.StatusPreconditionFailed, status == http.StatusTooManyRequests:
 		return nil, c.unavailable(newRefusal(status, &reply))
-	case status >= 400 && parsed && (reply.Errors != nil || reply.hasData()):
+	case status >= 400 && parsed && (reply.Errors != nil || reply.Warnings != nil || reply.hasData()):
 		return nil, newRefusal(status, &reply)
 	}
 	return nil, c.notVault()
