@@ -53,6 +53,26 @@ func TestNoRequestFailsAsTokensReachTheirMaximumLife(t *testing.T) {
 	}
 }
 
+func TestTokensThatCannotBeRenewedAreReplaced(t *testing.T) {
+	t.Parallel()
+	for name, extra := range map[string]lab.Data{
+		"batch":             {"token_type": "batch"},
+		"no default policy": {"token_no_default_policy": true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			password, grant := r.put(t, "r"), r.grant(3*time.Second, 0)
+			grant.Extra = extra
+			role := r.vault.AppRole(t, grant)
+			r.serve(t, appRoleBlock(role, lab.TempFile(t, "secret-id", role.SecretID(t)), false), uncached, r.stored("r"))
+			repeat(5*time.Second, func() { r.want(t, "r.test", password) })
+			if n := r.proxy.Count(role.Path()); n < 2 || n > 8 {
+				t.Errorf("%d logins", n)
+			}
+		})
+	}
+}
+
 func TestAnIdleDaemonLogsInAgainBeforeItsTokenEnds(t *testing.T) {
 	t.Parallel()
 	for name, spoil := range map[string]func(*testing.T, *rig){

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -142,6 +143,39 @@ func TestALeaseIsServedThroughAnOutageUntilItEnds(t *testing.T) {
 	if r.proxy.Count(role.Path()) != 1 || len(minter.Mints()) != 2 {
 		t.Errorf("want one login and two mints: %v", r.proxy.Calls())
 	}
+}
+
+func TestAStandbysRedirectIsFollowed(t *testing.T) {
+	r := newRig(t)
+	password, minter, leader := r.put(t, "r"), r.minter(t, time.Hour, time.Hour), r.vault.Proxy(t)
+	r.proxy.Handle(t, func(w http.ResponseWriter, req *http.Request) {
+		http.Redirect(w, req, leader.Addr+req.URL.Path, http.StatusTemporaryRedirect)
+	})
+	_, auth := r.appRole(t, time.Hour, 0)
+	r.serve(t, auth, r.stored("r"), rule("minted.test", minter.Path), rule("narrow.test", minter.Path, `params = { scope = "read" }`))
+	r.want(t, "r.test", password)
+	if !minter.Live(r.mustGet(t, "minted.test").password) || len(minter.Mints()) != 1 {
+		t.Errorf("mints: %v", minter.Mints())
+	}
+	r.mustGet(t, "narrow.test")
+	if !slices.ContainsFunc(leader.Calls(), func(c lab.Call) bool { return c.Path == minter.Path && c.Body == `{"scope":"read"}` }) {
+		t.Error("the params did not reach the leader")
+	}
+}
+
+func TestAMountThatIsUpgradedToVersion2NeedsNoRestart(t *testing.T) {
+	r := newRig(t)
+	r.kv = r.vault.MountKV(t, 1)
+	r.allow(t)
+	password := r.put(t, "r")
+	r.vaultLogin(t)
+	r.serve(t, uncached, r.stored("r"))
+	r.want(t, "r.test", password)
+
+	r.vault.Write(t, "sys/mounts/"+r.kv+"/tune", lab.Data{"options": lab.Data{"version": "2"}})
+	lab.Eventually(t, "a read of version 2", func() bool {
+		return r.get("r.test").password == password && r.proxy.Count(r.kv+"/data/r") > 0
+	})
 }
 
 func TestADenialStopsTheAnswersWithinTTL(t *testing.T) {
