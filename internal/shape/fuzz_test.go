@@ -4,13 +4,13 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
 	"credd/internal/credential"
 	"credd/internal/dockerconfig"
-	"credd/internal/hclfile"
 	"credd/internal/jsondoc"
 )
 
@@ -21,7 +21,7 @@ func b64(text string) string   { return base64.StdEncoding.EncodeToString([]byte
 var documentError = regexp.MustCompile(`^(in the field "[a-z.-]+", (line \d+ (` +
 	`is not valid|is not valid JSON|is not a JSON object|is not a docker login|has a user but no password|` +
 	`has an "auth" that is not the base64 of user:password|is not of the form https://user:password@host` +
-	`)|the block at line \d+ has no token)|the credential in "[a-z.-]+" has a line break or NUL, which \w+ cannot carry)$`)
+	`)|the block at line \d+ has no token|there are more than 10,000 brackets)|the credential in "[a-z.-]+" has a line break or NUL, which \w+ cannot carry)$`)
 
 // fuzzDocument reads any text as a document, and then any password out of a
 // document that write has made for it.
@@ -41,9 +41,7 @@ func fuzzDocument(f *testing.F, client credential.Client, field string, write fu
 		case got.Found && (password == "" || client != credential.Docker && !credential.FitsLine(password)):
 			t.Fatal("the password is empty, or has a line break")
 		}
-		// HCL puts its strings in Unicode's normal form.
-		ascii := len(text) == utf8.RuneCountInString(text)
-		if text == "" || !utf8.ValidString(text) || !credential.FitsLine(text) || client == credential.Tofu && !ascii {
+		if text == "" || !utf8.ValidString(text) || !credential.FitsLine(text) {
 			return
 		}
 		for _, doc := range []string{write(text), b64(write(text))} {
@@ -78,12 +76,12 @@ func FuzzDockerConfig(f *testing.F) {
 
 func FuzzTofuConfig(f *testing.F) {
 	fuzzDocument(f, credential.Tofu, ".tofurc", func(password string) string {
-		// hclwrite has no spelling for some runs of $ and %.
-		if strings.Contains(password, "$$") || strings.Contains(password, "%%") || len(password)%2 == 1 {
+		// HCL 1 has no escape for ${.
+		if strings.Contains(password, "${") || len(password)%2 == 1 {
 			token, _ := json.Marshal(password)
 			return `{"credentials":{"h.test":{"token":` + string(token) + `}}}`
 		}
-		return `credentials "h.test" { token = ` + hclfile.Quote(password) + " }\n"
+		return `credentials "h.test" { token = ` + strconv.Quote(password) + " }\n"
 	}, "credentials \"h.test\" {\n token = <<E\nt\nE\n}\ncredentials_helper \"x\" { args = [] }", `{"credentials":{}}`,
 		`credentials "h.test" { token = "${1e9}%{ for x in [1] }a%{ endfor }" }`)
 }

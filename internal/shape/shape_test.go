@@ -129,8 +129,8 @@ func TestDocuments(t *testing.T) {
 		"docker: bad JSON":       {data: in("config.json", "{\n\"auths\":\nc4n4ry}"), client: docker, fails: `"config.json", line 3`},
 		"docker: a bad auth":     {data: in("config.json", "{\"auths\":{\n\"h.test\":{\"auth\":\"c4n4ry\"}}}"), client: docker, fails: "line 2"},
 		"tofu: bad HCL":          {data: in(".tofurc", "\ncredentials \"h.test\" { c4n4ry }"), client: tofu, fails: `".tofurc", line 2`},
-		"tofu: nothing computed": {data: in(".tofurc", `credentials "h.test" { token = "c4n4ry${1+1}" }`), client: tofu, fails: "no token"},
-		"tofu: deep nesting":     {data: in(".tofurc", "a = "+strings.Repeat("(", 1<<12)), client: tofu, fails: "line 1"},
+		"tofu: nothing computed": {data: in(".tofurc", `credentials "h.test" { token = "t${1+1}" }`), client: tofu, want: ":t${1+1}"},
+		"tofu: no token":         {data: in(".tofurc", `credentials "h.test" { tokn = "c4n4ry" }`), client: tofu, fails: "line 1 has no token"},
 		"tofu: after logout":     {data: in("credentials.tfrc.json", `{"credentials":{}}`), client: tofu},
 
 		"named: git":           {data: in("file", gitLines), spec: named, want: "a:1"},

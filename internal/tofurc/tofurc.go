@@ -1,21 +1,25 @@
 // Package tofurc reads the parts of an OpenTofu or Terraform CLI config that
-// bear on credentials.
+// bear on credentials. Both read that file as HCL 1, which allows quoted keys
+// and evaluates nothing.
 package tofurc
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
-	"slices"
+	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
-	"github.com/zclconf/go-cty/cty"
+	"github.com/hashicorp/hcl/hcl/ast"
+	"github.com/hashicorp/hcl/hcl/parser"
+	"github.com/hashicorp/hcl/hcl/token"
 
 	"credd/internal/credential"
-	"credd/internal/hclfile"
 	"credd/internal/jsondoc"
 )
+
+// The parser recurses on brackets, and no recover catches a full stack.
+const maxBrackets = 10_000
 
 // A File is one CLI config, in HCL or JSON.
 type File struct {
@@ -23,100 +27,125 @@ type File struct {
 	Helpers     []string // the labels of credentials_helper blocks
 	OCIHosts    []string // the labels of oci_credentials blocks
 	OCIDefault  bool     // there is an oci_default_credentials block
+	Blocks      []Block  // nil for JSON
 }
 
 // Credentials is one credentials block.
 type Credentials struct {
 	Host  string
-	Token credential.Secret // unset if the block has no token that is a plain string
+	Token credential.Secret // unset if the block has no token that is a string
 	Line  int
 }
 
-var schema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
-	{Type: "credentials", LabelNames: []string{"host"}},
-	{Type: "credentials_helper", LabelNames: []string{"name"}},
-	{Type: "oci_credentials", LabelNames: []string{"host"}},
-	{Type: "oci_default_credentials"},
-}}
+// A Block is where a top-level credentials or credentials_helper block stands.
+type Block struct {
+	Type, Label   string
+	Line, EndLine int
+}
 
-// Parse reads a CLI config. Its error is a line number and nothing of the text.
+// Parse reads a CLI config. Its error holds nothing of the text.
 func Parse(src []byte) (File, error) {
-	body, err := parseBody(src)
+	if bytes.HasPrefix(bytes.TrimSpace(src), []byte("{")) {
+		return parseJSON(src)
+	}
+	if bytes.Count(src, []byte("{"))+bytes.Count(src, []byte("[")) > maxBrackets {
+		return File{}, errors.New("there are more than 10,000 brackets")
+	}
+	return parseHCL(src)
+}
+
+func labelled(kind string) bool {
+	return kind == "credentials" || kind == "credentials_helper" || kind == "oci_credentials"
+}
+
+func (f *File) add(kind, label string, token credential.Secret, line int) {
+	switch kind {
+	case "credentials":
+		f.Credentials = append(f.Credentials, Credentials{label, token, line})
+	case "credentials_helper":
+		f.Helpers = append(f.Helpers, label)
+	case "oci_credentials":
+		f.OCIHosts = append(f.OCIHosts, label)
+	}
+}
+
+func parseJSON(src []byte) (File, error) {
+	var f File
+	kinds, err := jsondoc.Members(src)
 	if err != nil {
 		return File{}, err
 	}
-	content, _, diags := body.PartialContent(schema)
-	// `tofu logout` leaves "credentials": {} behind, which HCL takes for a mistake.
-	diags = slices.DeleteFunc(diags, func(d *hcl.Diagnostic) bool { return d.Summary == "Missing block label" })
-	if diags.HasErrors() {
-		return File{}, lineOf(diags)
-	}
-	var f File
-	for _, block := range content.Blocks {
-		switch block.Type {
-		case "credentials":
-			f.Credentials = append(f.Credentials, Credentials{block.Labels[0], token(block.Body), block.DefRange.Start.Line})
-		case "credentials_helper":
-			f.Helpers = append(f.Helpers, block.Labels[0])
-		case "oci_credentials":
-			f.OCIHosts = append(f.OCIHosts, block.Labels[0])
-		case "oci_default_credentials":
-			f.OCIDefault = true
+	for _, kind := range kinds {
+		f.OCIDefault = f.OCIDefault || kind.Name == "oci_default_credentials"
+		if !labelled(kind.Name) {
+			continue
+		}
+		blocks, err := kind.Members()
+		if err != nil {
+			return File{}, err
+		}
+		for _, block := range blocks {
+			var (
+				body  struct{ Token *string }
+				token credential.Secret
+			)
+			if json.Unmarshal(block.Value, &body) == nil && body.Token != nil {
+				token = credential.NewSecret(*body.Token)
+			}
+			f.add(kind.Name, block.Name, token, block.Line)
 		}
 	}
 	return f, nil
 }
 
-func parseBody(src []byte) (hcl.Body, error) {
-	if !bytes.HasPrefix(bytes.TrimSpace(src), []byte("{")) {
-		body, diags := hclfile.Parse(src, "")
-		if diags.HasErrors() {
-			return nil, lineOf(diags)
-		}
-		return body, nil
-	}
-	if err := jsondoc.Check(src); err != nil { // HCL's parser does not bound the nesting
-		return nil, err
-	}
-	file, diags := hcljson.Parse(src, "")
-	if diags.HasErrors() {
-		return nil, lineOf(diags)
-	}
-	return file.Body, nil
-}
-
-func token(body hcl.Body) credential.Secret {
-	content, _, _ := body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "token"}}})
-	attr, ok := content.Attributes["token"]
-	if !ok || computed(attr.Expr) {
-		return credential.Secret{}
-	}
-	// The diagnostics may quote the token, so they go no further than this.
-	value, diags := attr.Expr.Value(nil)
-	if diags.HasErrors() || value.Type() != cty.String || value.IsNull() {
-		return credential.Secret{}
-	}
-	return credential.NewSecret(value.AsString())
-}
-
-// computed reports whether expr is more than plain text. tofu evaluates nothing
-// in this file, and a short expression can take hours.
-func computed(expr hcl.Expression) bool {
-	switch e := expr.(type) {
-	case *hclsyntax.TemplateExpr:
-		return slices.ContainsFunc(e.Parts, func(part hclsyntax.Expression) bool { return computed(part) })
-	case *hclsyntax.LiteralValueExpr:
-		return e.Val.Type() != cty.String
-	case hclsyntax.Expression:
-		return true
-	}
-	return false // JSON
-}
-
-func lineOf(diags hcl.Diagnostics) error {
+func parseHCL(src []byte) (f File, err error) {
 	line := 1
-	if at := diags[0].Subject; at != nil {
-		line = at.Start.Line
+	invalid := func() error { return fmt.Errorf("line %d is not valid", line) }
+	defer func() {
+		if recover() != nil { // how HCL 1 reports a bad escape, with the text in it
+			f, err = File{}, invalid()
+		}
+	}()
+	root, err := parser.ParseDontErrorOnDuplicateKeys(src)
+	if err != nil {
+		if at, ok := errors.AsType[*parser.PosError](err); ok {
+			line = max(at.Pos.Line, 1)
+		}
+		return File{}, invalid()
 	}
-	return fmt.Errorf("line %d is not valid", line)
+	for _, item := range root.Node.(*ast.ObjectList).Items {
+		line = item.Pos().Line
+		kind := strings.ToLower(key(item, 0))
+		body, isBlock := item.Val.(*ast.ObjectType)
+		switch {
+		case kind == "oci_default_credentials":
+			f.OCIDefault = true
+		case !labelled(kind):
+		case !isBlock || len(item.Keys) > 2:
+			return File{}, invalid()
+		case len(item.Keys) == 1: // the labels are inside, as in JSON
+			for _, inner := range body.List.Items {
+				f.add(kind, key(inner, 0), tokenIn(inner.Val), inner.Pos().Line)
+			}
+		default:
+			if f.add(kind, key(item, 1), tokenIn(body), line); kind != "oci_credentials" {
+				f.Blocks = append(f.Blocks, Block{kind, key(item, 1), line, body.Rbrace.Line})
+			}
+		}
+	}
+	return f, nil
+}
+
+func key(item *ast.ObjectItem, i int) string { return item.Keys[i].Token.Value().(string) }
+
+func tokenIn(body ast.Node) (found credential.Secret) {
+	if object, ok := body.(*ast.ObjectType); ok {
+		for _, item := range object.List.Items {
+			value, ok := item.Val.(*ast.LiteralType)
+			if ok && key(item, 0) == "token" && (value.Token.Type == token.STRING || value.Token.Type == token.HEREDOC) {
+				found = credential.NewSecret(value.Token.Value().(string))
+			}
+		}
+	}
+	return found
 }
