@@ -65,13 +65,13 @@ func For(c *config.Config, mounts Mounts) (*Policy, error) {
 }
 
 func (p *Policy) grant(path string, capabilities ...string) {
-	all := append(p.grants[path], capabilities...)
+	all := slices.Concat(p.grants[path], capabilities)
 	slices.Sort(all)
 	p.grants[path] = slices.Compact(all)
 }
 
 func (p *Policy) read(mounts Mounts, path string, mayMint bool, more ...string) {
-	capabilities := append(more, "read")
+	capabilities := append([]string{"read"}, more...)
 	mount, known := mounts(path)
 	if !known {
 		first, _, _ := strings.Cut(path, "/")

@@ -11,13 +11,13 @@ import (
 )
 
 // install starts a sidecar, and returns a user who has only its volume.
-func install(t *testing.T, owner lab.User, dir string, args ...string) (lab.User, *lab.Process) {
+func install(t *testing.T, owner lab.User, dir string, args ...string) lab.User {
 	t.Helper()
 	daemon := owner.Start(t, "credd", append([]string{"serve", "--install", dir}, args...)...)
 	daemon.Await(t, func() bool { return owner.Run(t, "credd", "ready", "--socket", dir+"/run/credd.sock").Code == 0 })
 	return lab.NewUserWithoutCredd(t).OnPath(dir+"/bin").Env(
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=include.path", "GIT_CONFIG_VALUE_0="+dir+"/gitconfig", "DOCKER_CONFIG="+dir+"/docker",
-	), daemon
+	)
 }
 
 func TestReloadRewritesTheInstalledFiles(t *testing.T) {
@@ -28,7 +28,7 @@ func TestReloadRewritesTheInstalledFiles(t *testing.T) {
 	repo, image := forge.AddRepo(t, "team/app", nil), forge.AddImage(t, "team/app")
 	owner := lab.NewUser(t).Env(vault.Env(vault.Reader(t, kv))...)
 	owner.WriteConfig(t, ruleHCL("old.example.test", kv+"/forge"))
-	user, _ := install(t, owner, dir) // the helpers find the socket from where they are
+	user := install(t, owner, dir) // the helpers find the socket from where they are
 
 	user.MustFail(t, "git", "ls-remote", repo)
 	user.MustRun(t, "crane", "auth", "login", "own.example.test", "--username=ci", "--password=public")
@@ -59,7 +59,7 @@ func TestASpoiledDockerConfigDoesNotStopTheSidecar(t *testing.T) {
 func TestASecondSidecarLeavesTheFirstAlone(t *testing.T) {
 	t.Parallel()
 	dir, owner := lab.Dir(t), lab.NewUser(t)
-	user, _ := install(t, owner, dir, "--remember=1h")
+	user := install(t, owner, dir, "--remember=1h")
 	mustContain(t, owner.MustFail(t, "credd", "serve", "--install", dir, "--remember=1h").Stderr, "another credd")
 	user.MustRun(t, "credd", "ready")
 }

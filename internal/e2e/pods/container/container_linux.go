@@ -107,7 +107,7 @@ func (c Container) mount() error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return err
 	}
-	mounts := append(c.Mounts, Mount{"/dev/null", "/dev/null", false}, Mount{"/dev/urandom", "/dev/urandom", false}, Mount{c.Root, "/", false})
+	mounts := append([]Mount{{c.Root, "/", false}, {"/dev/null", "/dev/null", false}, {"/dev/urandom", "/dev/urandom", false}}, c.Mounts...)
 	slices.SortStableFunc(mounts, func(a, b Mount) int { return len(a.Path) - len(b.Path) })
 	for _, m := range mounts {
 		if err := m.bind(filepath.Join(c.Root, m.Path)); err != nil {
