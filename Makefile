@@ -69,3 +69,5 @@ clean: ## Remove what was built; .tools/ stays
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+include bench.mk

@@ -141,14 +141,20 @@ func (p *pod) runnerImage(t *testing.T) container.Container {
 	for path, program := range programs {
 		link := filepath.Join(root, "usr/local", path)
 		must(t, os.MkdirAll(filepath.Dir(link), 0o755))
-		must(t, os.Symlink(program, link))
+		must(t, os.Symlink(resolve(t, program), link))
 	}
-	for _, dir := range []string{"/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", filepath.Join(lab.Checkout(t), ".tools")} {
+	for _, dir := range []string{"/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", resolve(t, lab.Checkout(t)+"/.tools")} {
 		if _, err := os.Stat(dir); err == nil {
 			c.Mounts = append(c.Mounts, container.Mount{Source: dir, Path: dir, ReadOnly: true})
 		}
 	}
 	return c
+}
+
+func resolve(t *testing.T, path string) string {
+	resolved, err := filepath.EvalSymlinks(path)
+	must(t, err)
+	return resolved
 }
 
 // start runs the sidecar, and returns once its startup probe passes.
