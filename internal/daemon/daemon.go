@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"credd/internal/broker"
 	"credd/internal/config"
 	"credd/internal/listener"
@@ -33,6 +35,7 @@ type Daemon struct {
 
 	claim    *socket.Claim
 	metrics  *metrics.Metrics
+	budget   *semaphore.Weighted // see meter
 	failures failureLog
 	stopping chan struct{}
 	stop     func()   // closes stopping, once
@@ -52,7 +55,7 @@ func Start(o Options) (_ *Daemon, err error) {
 	if err := harden(); err != nil {
 		return nil, err
 	}
-	d := &Daemon{Options: o, stopping: make(chan struct{}), loadedAt: time.Now()}
+	d := &Daemon{Options: o, budget: semaphore.NewWeighted(budgetBytes), stopping: make(chan struct{}), loadedAt: time.Now()}
 	d.stop = sync.OnceFunc(func() { close(d.stopping) })
 	defer func() {
 		if err != nil {

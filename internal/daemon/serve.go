@@ -28,10 +28,12 @@ var (
 
 func (d *Daemon) serve(conn *net.UnixConn, peer socket.Peer) {
 	e := Event{Peer: peer, Began: time.Now()}
+	metered := &meter{conn: conn, budget: d.budget}
+	defer metered.release()
 	var resp wire.Response
 	if d.Admits(peer) {
 		_ = conn.SetReadDeadline(e.Began.Add(callerTimeout))
-		req, err := wire.ReadRequest(conn)
+		req, err := wire.ReadRequest(metered)
 		switch {
 		case errors.Is(err, io.EOF):
 			return // a check that the socket is there
@@ -44,6 +46,9 @@ func (d *Daemon) serve(conn *net.UnixConn, peer socket.Peer) {
 		}
 	} else {
 		e.Refuse()
+	}
+	if e.Err == nil {
+		e.Err = metered.reserve(resp)
 	}
 	d.Record(e)
 	if e.Err != nil {
