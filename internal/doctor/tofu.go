@@ -8,10 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-
-	"credd/internal/hclfile"
-	"credd/internal/usertext"
+	"credd/internal/tofurc"
 	"credd/internal/wiring"
 )
 
@@ -72,7 +69,7 @@ func (e *exam) checkTofuConfig(tool wiring.Tool) {
 			}
 		}
 		if len(causes) > 0 {
-			e.add(name, Fail, removeBlocks(tool, path, hosts), "%s has %s, which %s takes in place of credd", path, strings.Join(causes, " and "), tool)
+			e.add(name, Fail, removeBlocks(tool, path, file.Blocks, hosts), "%s has %s, which %s takes in place of credd", path, strings.Join(causes, " and "), tool)
 		}
 	}
 	switch {
@@ -107,10 +104,8 @@ func (e *exam) wiredForTofuAlone() bool {
 // removeBlocks returns a command that takes other helpers, and the credentials
 // for these hosts, out of a CLI config. It blanks their lines rather than
 // deleting them, so that running it twice takes nothing more.
-func removeBlocks(tool wiring.Tool, path string, hosts []string) string {
-	text, _ := usertext.Read(path)
-	body, diags := hclfile.Parse(text, path)
-	if diags.HasErrors() { // JSON, as `tofu login` writes
+func removeBlocks(tool wiring.Tool, path string, blocks []tofurc.Block, hosts []string) string {
+	if blocks == nil { // JSON, as `tofu login` writes
 		if filepath.Base(path) != "credentials.tfrc.json" || len(hosts) == 0 {
 			return "remove that from the file"
 		}
@@ -120,16 +115,13 @@ func removeBlocks(tool wiring.Tool, path string, hosts []string) string {
 		}
 		return strings.Join(logouts, " && ")
 	}
-	inTheWay := func(b *hclsyntax.Block) bool {
-		return b.Type == "credentials" && slices.Contains(hosts, b.Labels[0]) || b.Type == "credentials_helper" && b.Labels[0] != wiring.HelperName
-	}
 	fix := "sed -i"
 	if runtime.GOOS == "darwin" {
 		fix += " ''"
 	}
-	for _, b := range body.Blocks {
-		if inTheWay(b) {
-			fix += fmt.Sprintf(" -e '%d,%ds/.*//'", b.Range().Start.Line, b.Range().End.Line)
+	for _, b := range blocks {
+		if b.Type == "credentials" && slices.Contains(hosts, b.Label) || b.Type == "credentials_helper" && b.Label != wiring.HelperName {
+			fix += fmt.Sprintf(" -e '%d,%ds/.*//'", b.Line, b.EndLine)
 		}
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
