@@ -4,6 +4,7 @@ package daemon
 
 import (
 	"log/slog"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -16,6 +17,10 @@ import (
 	"credd/internal/metrics"
 	"credd/internal/socket"
 )
+
+// After this long without work, memory goes back to the system. Go would keep
+// what a burst took for minutes, in every pod.
+const trimAfter = 3 * time.Second
 
 // Options say what to serve, and where.
 type Options struct {
@@ -36,6 +41,7 @@ type Daemon struct {
 	claim    *socket.Claim
 	metrics  *metrics.Metrics
 	budget   *semaphore.Weighted // see meter
+	trim     *time.Timer         // reset by any work but a probe
 	failures failureLog
 	stopping chan struct{}
 	stop     func()   // closes stopping, once
@@ -57,6 +63,8 @@ func Start(o Options) (_ *Daemon, err error) {
 	}
 	d := &Daemon{Options: o, budget: semaphore.NewWeighted(budgetBytes), stopping: make(chan struct{}), loadedAt: time.Now()}
 	d.stop = sync.OnceFunc(func() { close(d.stopping) })
+	d.trim = time.AfterFunc(trimAfter, debug.FreeOSMemory)
+	d.OnClose(func() { d.trim.Stop() })
 	defer func() {
 		if err != nil {
 			d.Close()

@@ -56,6 +56,7 @@ func (d *Daemon) Record(e Event) {
 		level = slog.LevelWarn
 	}
 	if e.Client != "" || e.Op == "" {
+		d.trim.Reset(trimAfter)
 		d.metrics.Request(cmp.Or(string(e.Client), "unknown"), cmp.Or(string(e.Op), "unknown"), outcome, e.Origin)
 		if e.Err != nil {
 			d.failures.add(e)

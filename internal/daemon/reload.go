@@ -31,6 +31,7 @@ func (d *Daemon) reload(evenIfSame bool) {
 	if d.closed || !evenIfSame && err == nil && d.text != nil && bytes.Equal(text, d.text) {
 		return
 	}
+	defer d.trim.Reset(trimAfter)
 	if d.text = text; err == nil {
 		err = d.adopt(text)
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	settling = 5 * time.Second + time.Second // for idle connections to close
+	settling = 6 * time.Second // for its connection to Vault to close
 	watching = 10 * time.Second
 )
 
@@ -53,13 +53,13 @@ listener "tcp" {
 	return agent
 }
 
-// idle watches a daemon that has just served a burst, and a Vault Agent.
+// idle watches a daemon that has just served a burst from 1,000 callers, and a Vault Agent.
 func idle(t lab.T, r *rig) []row {
 	counter := r.vault.Proxy(t)
 	daemon, agent := r.serve(t, counter.Endpoint), r.vaultAgent(t)
 	defer daemon.Stop(t)
 	defer agent.Kill()
-	hammer(t, r.Socket(), r.password)
+	hammer(t, r.Socket(), r.password, 1000)
 	time.Sleep(settling)
 
 	counter.Reset()

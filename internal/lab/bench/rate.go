@@ -15,8 +15,6 @@ import (
 	"credd/internal/lab/load"
 )
 
-const callers = 64
-
 // serveEcho is the least that a Go server can do for a connection. It never returns.
 func serveEcho(t lab.T, socket string) {
 	listener, err := net.Listen("unix", socket)
@@ -52,7 +50,7 @@ func exchange(socket string, request, want []byte) error {
 }
 
 // hammer returns how many answers the callers get in one second.
-func hammer(t lab.T, socket, want string) float64 {
+func hammer(t lab.T, socket, want string, callers int) float64 {
 	var (
 		all     errgroup.Group
 		answers atomic.Int64
@@ -72,7 +70,7 @@ func hammer(t lab.T, socket, want string) float64 {
 
 // rate has the same callers take turns at the daemon and at the echo server.
 func rate(t lab.T, r *rig) []row {
-	const rounds = 7
+	const rounds, callers = 7, 64
 	counter := r.vault.Proxy(t)
 	defer r.serve(t, counter.Endpoint).Stop(t)
 	self, err := os.Executable()
@@ -85,8 +83,8 @@ func rate(t lab.T, r *rig) []row {
 	counter.Reset()
 	var bare, ours []float64
 	for range rounds {
-		bare = append(bare, hammer(t, echoSocket, "example.test"))
-		ours = append(ours, hammer(t, r.Socket(), r.password))
+		bare = append(bare, hammer(t, echoSocket, "example.test", callers))
+		ours = append(ours, hammer(t, r.Socket(), r.password, callers))
 	}
 	share, calls := median(ours)/median(bare), len(counter.Calls())
 	return []row{
