@@ -17,7 +17,7 @@ contents:
   - {src: bin/git-credential-vault, dst: /usr/bin/git-credential-vault}
   - {src: bin/docker-credential-vault, dst: /usr/bin/docker-credential-vault}
   - {src: bin/tofu-credentials-vault, dst: /usr/bin/tofu-credentials-vault}
-  - {src: tofu-credentials-vault, dst: /usr/bin/terraform-credentials-vault, type: symlink}
+  - {src: tofu-credentials-vault, dst: /usr/bin/terraform-credentials-vault, type: symlink, file_info: {mode: 0777}}
   - {src: credd.service, dst: /usr/lib/systemd/user/credd.service}
   - {src: completions/credd.bash, dst: /usr/share/bash-completion/completions/credd}
   - {src: completions/credd.fish, dst: /usr/share/fish/vendor_completions.d/credd.fish}

@@ -25,9 +25,9 @@ func TestPolicyIsEnoughForItsConfig(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			v1, v2, proxy := vault.MountKV(t, 1), vault.MountKV(t, 2), vault.Proxy(t)
-			read, posted := vault.Minter(t, 4*time.Second, time.Hour), vault.Minter(t, time.Hour, time.Hour)
+			read, posted := vault.Minter(t, 12*time.Second, time.Hour), vault.Minter(t, time.Hour, time.Hour)
 			policy := lab.Unique("policy")
-			grant := lab.Grant{Policies: []string{policy}, TTL: 6 * time.Second, Extra: lab.Data{"token_no_default_policy": true}}
+			grant := lab.Grant{Policies: []string{policy}, TTL: 15 * time.Second, Extra: lab.Data{"token_no_default_policy": true}}
 			login := vault.JWTAuth(t, grant)
 			user := lab.NewUser(t)
 			user.WriteConfig(t, proxy.HCL(),
