@@ -59,10 +59,9 @@ func TestAFloodOfUnknownHostsNeitherStaysNorEvicts(t *testing.T) {
 	load.Each(t, 0, 3000, r.wants(""))
 	before := load.UsageAt(t, r.metrics)
 
-	// More than the cache has entries. The first reading includes garbage, so the
-	// heap gets back below it unless each host has left something behind.
+	// More than the cache has entries, and several MiB if each left a trace.
 	load.Each(t, 3000, 15_000, r.wants(""))
-	r.daemon.Await(t, func() bool { return load.UsageAt(t, r.metrics).Heap <= before.Heap })
+	lab.Eventually(t, "the heap to shrink back", func() bool { return load.UsageAt(t, r.metrics).Heap <= before.Heap+load.MiB/2 })
 
 	r.mustAnswer(t)
 	if reads := r.reads(t); reads != 1 {

@@ -73,7 +73,7 @@ func TestCallersBeyond1024WaitTheirTurn(t *testing.T) {
 	must(t, err)
 
 	var open int
-	r.daemon.Await(t, func() bool {
+	lab.Eventually(t, "the daemon to take its fill of callers", func() bool {
 		open = load.UsageAt(t, r.metrics).Descriptors - idle
 		return open >= 1020
 	})
@@ -121,7 +121,7 @@ func Test1000CallersWith1MiBEachFitUnderTheCap(t *testing.T) {
 			}
 			r.mustAnswer(t)
 			sending.Wait()
-			r.daemon.Await(t, func() bool { return load.UsageAt(t, r.metrics).Descriptors < idle+10 })
+			lab.Eventually(t, "the daemon to hang up", func() bool { return load.UsageAt(t, r.metrics).Descriptors < idle+10 })
 
 			conn := r.connect(t)
 			_, err := conn.Write(long.Bytes())

@@ -79,7 +79,7 @@ func TestAConfigIsLimitedTo1MiB(t *testing.T) {
 	must(t, r.wants(r.password)(10_000))
 
 	r.WriteConfig(t, manyRules(r.kv, 32*load.MiB))
-	r.daemon.Await(t, func() bool { return strings.Contains(r.status(t).Config.ReloadError, "1 MiB") })
+	lab.Eventually(t, "the reload to be refused", func() bool { return strings.Contains(r.status(t).Config.ReloadError, "1 MiB") })
 	must(t, r.wants(r.password)(10_000))
 
 	r.daemon.Stop(t).Must(t)
