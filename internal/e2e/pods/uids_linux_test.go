@@ -171,3 +171,22 @@ func TestInstallRefusesAnotherUIDsFolder(t *testing.T) {
 		mustContain(t, result.Stderr, name+" is there already")
 	}
 }
+
+// Someone else's daemon at the default socket would be told every login that
+// the user stores.
+func TestAHelperRefusesAnotherUsersDaemonAtTheDefaultSocket(t *testing.T) {
+	t.Parallel()
+	const user = 2000
+	h := newHost(t, nil, "cache { remember = \"1h\" }", "--allow-uid=*")
+	h.credd(t, user, "ready").Must(t) // by name, it may be anyone's
+
+	runtime := lab.Dir(t)
+	must(t, os.Mkdir(runtime+"/credd", 0o700))
+	must(t, os.Chown(runtime+"/credd", user, user))
+	must(t, os.Link(h.Getenv("CREDD_SOCKET"), runtime+"/credd/credd.sock"))
+	h.User = h.Unset("CREDD_SOCKET").Env("XDG_RUNTIME_DIR=" + runtime)
+	result := h.helper(t, user, `{"token": "t"}`, "tofu-credentials-vault", "store", "h.example.test")
+	if mustContain(t, result.Stderr, "another user"); result.Code != 1 || strings.Contains(h.daemon.Log(), "h.example.test") {
+		t.Fatalf("the helper spoke to the daemon: %v", result)
+	}
+}
