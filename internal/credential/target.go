@@ -20,7 +20,11 @@ const (
 // DockerHubSpellings are the names by which clients ask for Docker Hub.
 var DockerHubSpellings = []string{DockerHub, "index.docker.io", "registry-1.docker.io", DockerHubIndex}
 
-const maxHostBytes = 1024 // before punycode, which is quadratic
+const (
+	maxHostBytes = 1024 // before punycode, which is quadratic
+	// Paths match by prefix, so the rest of a longer one would only take memory.
+	maxSegments = 256
+)
 
 // These errors never quote the address: people paste tokens into URLs.
 var (
@@ -185,7 +189,9 @@ func segments(path string) []string {
 		case ".", "..":
 			return nil
 		default:
-			parts = append(parts, part)
+			if len(parts) < maxSegments {
+				parts = append(parts, part)
+			}
 		}
 	}
 	return parts

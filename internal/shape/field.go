@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"credd/internal/credential"
 	"credd/internal/jsondoc"
@@ -53,8 +54,13 @@ func (f Field) Text(data credential.Fields) (credential.Secret, error) {
 
 // unquote decodes a JSON string, less any byte order mark.
 func unquote(raw string) string {
-	var text string
-	_ = json.Unmarshal([]byte(raw), &text) // it came out of a JSON decoder
+	text := raw[1 : len(raw)-1]
+	// Most have nothing to decode, and so every caller shares the cache's copy.
+	if strings.Contains(text, `\`) || !utf8.ValidString(text) {
+		var decoded string
+		_ = json.Unmarshal([]byte(raw), &decoded) // it came out of a JSON decoder
+		text = decoded
+	}
 	return strings.TrimPrefix(text, "\ufeff")
 }
 

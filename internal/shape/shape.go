@@ -55,7 +55,7 @@ func (s Spec) Read(data credential.Fields, q Query) (Result, error) {
 	if q.Client == credential.Tofu {
 		c.Username = ""
 	}
-	if q.Client != credential.Docker && !credential.FitsLine(c.Username+c.Password.Reveal()) {
+	if q.Client != credential.Docker && (!credential.FitsLine(c.Username) || !credential.FitsLine(c.Password.Reveal())) {
 		return Result{}, credential.Fault.Failf("the credential in %s has a line break or NUL, which %s cannot carry", quoteAll(result.Fields), q.Client).
 			WithHint("store it as one line, or give the rule `clients = [\"docker\"]`")
 	}
