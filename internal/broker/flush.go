@@ -22,8 +22,10 @@ func (b *Broker) Flush(ask Ask) error {
 	if first.err != nil {
 		return first.err
 	}
-	for _, m := range b.matchAll(ask) {
-		b.drop(m)
+	for _, ask.Address.Scheme = range []string{"http", "https"} {
+		for _, m := range b.matchAll(ask) {
+			b.drop(m)
+		}
 	}
 	if ask.Address.Path == "" {
 		under := b.reachUnder(ask)

@@ -21,7 +21,7 @@ func (b *Broker) Hold(ctx context.Context, answer Answer) error {
 	for ends := answer.reply.Ends; ; {
 		left := clock.Left(time.Now(), ends)
 		if left <= 0 {
-			return credential.Denial.Failf("its lease has ended, and Vault would not extend it")
+			return credential.Denial.Failf("its lease could not be extended, and has ended")
 		}
 		select {
 		case <-ctx.Done():
@@ -29,7 +29,7 @@ func (b *Broker) Hold(ctx context.Context, answer Answer) error {
 		case <-time.After(max(left/2, shortestPause)):
 		}
 		bounded, cancel := context.WithTimeout(ctx, cache.CallTimeout)
-		if renewed, err := client.Renew(bounded, answer.reply.Lease); err == nil {
+		if renewed, err := client.LeaseEnd(bounded, answer.reply.Lease, true); err == nil {
 			ends = renewed
 		}
 		cancel()

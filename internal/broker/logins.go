@@ -17,6 +17,9 @@ import (
 func (b *Broker) Store(ctx context.Context, ask Ask) (Trace, error) {
 	m := b.match(ask)
 	keep := b.Config().Remember
+	if m.Rule != nil && m.Rule.Writable && m.Client != credential.Git {
+		_, _ = b.resolve(ctx, m, cache.Policy{Recheck: true}) // what is cached may have been deleted since
+	}
 	switch {
 	case m.Rule == nil && keep > 0:
 		return m.Trace, b.Remember(ask, keep)

@@ -107,6 +107,8 @@ func (b *Broker) Explain(ask Ask) (wire.Explanation, error) {
 			if path.Cached, path.Fields = new(entryReport(entry)), result.Fields; err != nil {
 				path.Error = err.Error()
 			}
+		} else if err := s.cache.Verdict(c.key); err != nil {
+			path.Error = err.Error()
 		}
 		report.Paths = append(report.Paths, path)
 	}

@@ -194,3 +194,5 @@ func (s source) Fetch(ctx context.Context) (credential.Reply, error) {
 func (s source) Confirm(ctx context.Context, reply credential.Reply, renew bool) (time.Time, error) {
 	return s.session.vault.Confirm(ctx, s.call.vault(), reply, renew)
 }
+
+func (s source) Dead(lease string) bool { return s.session.vault.Dead(lease) }

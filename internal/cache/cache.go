@@ -45,6 +45,8 @@ type Source interface {
 	// Confirm returns the end of a minted reply that is alive and still allowed,
 	// having first tried to renew it if asked to.
 	Confirm(ctx context.Context, reply credential.Reply, renew bool) (ends time.Time, err error)
+	// Dead reports, with no I/O, whether a lease is known to have ended early.
+	Dead(lease string) bool
 }
 
 // An Origin says where an answer came from.
@@ -94,6 +96,9 @@ func (c *Cache) Get(ctx context.Context, key Key, p Policy, src Source) (Answer,
 	defer c.mu.Unlock()
 	for c.ctx.Err() == nil {
 		now, e := c.now(), c.entries.get(key)
+		if v := e.value; v != nil && v.reply.Lease != "" && src.Dead(v.reply.Lease) {
+			v.end(now)
+		}
 		if e.freshFor(now, p) > 0 && !p.Recheck {
 			if e.wantsRefresh(now, p) {
 				c.flight(key, e, p, src)
@@ -216,14 +221,22 @@ func (c *Cache) Peek(key Key) (Snapshot, bool) {
 	return Snapshot{}, false
 }
 
-// All returns every value, the least recently used first.
+// Verdict returns why Vault last gave no value for key, if it did not.
+func (c *Cache) Verdict(key Key) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.entries.get(key).verdict
+}
+
+// All returns every value that has not ended, the least recently used first.
 func (c *Cache) All() []Snapshot {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var all []Snapshot
+	now := c.now()
 	for _, key := range c.entries.values.Keys() {
-		// A revoked value is gone before the flight that replaces it has landed.
-		if held, _ := c.entries.values.Peek(key); held.value != nil {
+		held, _ := c.entries.values.Peek(key)
+		if ends := held.value.reply.Ends; ends.IsZero() || clock.Left(now, ends) > 0 {
 			all = append(all, held.value.snapshot(key))
 		}
 	}

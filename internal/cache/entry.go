@@ -39,6 +39,10 @@ type value struct {
 
 func (v *value) rejected() bool { return v.rejections > v.answered }
 
+// end keeps a minted value from being served again. It stays in its entry, since
+// its successor inherits the limit on re-minting.
+func (v *value) end(now time.Time) { v.reply.Ends = now }
+
 // left returns how long a minted value lives, and how much of that it may
 // still be handed out for.
 func (v *value) left(now time.Time, p Policy) (life, usable time.Duration) {

@@ -107,7 +107,7 @@ func (c *Cache) confirm(ctx context.Context, f *flight, e *entry) bool {
 		c.fail(f, e, err)
 		return true
 	case err != nil:
-		e.value = nil
+		v.end(began)
 		return false
 	}
 	now := c.now()

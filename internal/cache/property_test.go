@@ -99,6 +99,8 @@ func (s *subject) Fetch(ctx context.Context) (credential.Reply, error) {
 	return reply, err
 }
 
+func (s *subject) Dead(string) bool { return false }
+
 func (s *subject) Confirm(ctx context.Context, reply credential.Reply, renew bool) (time.Time, error) {
 	var ends time.Duration
 	err := s.ask(ctx, func(int) {

@@ -106,6 +106,8 @@ func (r *rig) Fetch(ctx context.Context) (credential.Reply, error) {
 	return reply, respond(ctx, latency, err)
 }
 
+func (r *rig) Dead(string) bool { return false }
+
 func (r *rig) Confirm(ctx context.Context, reply credential.Reply, renew bool) (time.Time, error) {
 	r.vault.Lock()
 	r.confirms++

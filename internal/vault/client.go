@@ -33,6 +33,7 @@ type Client struct {
 
 	// turn is held across each login and renewal, and guards the next group.
 	turn        chan struct{}
+	lastRead    reading // of a given token
 	loginRetry  clock.Backoff
 	lastProof   proof
 	lastRefusal error // what loginRetry is waiting out

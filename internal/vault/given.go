@@ -21,10 +21,22 @@ import (
 // How long Vault's word that a given token is dead is taken without asking again.
 const deadTokenMemory = 5 * time.Second
 
-// givenToken reads the token again for every call, and so notices a new
-// `vault login`. The caller holds the turn.
-func (c *Client) givenToken(ctx context.Context) (*token, error) {
-	secret, err := c.readGivenToken(ctx)
+type reading struct {
+	secret credential.Secret
+	at     time.Time
+}
+
+// givenToken reads the token again, and so notices a new `vault login`. Calls
+// that were wanted at one time share a reading, since a token helper can be
+// slow. The caller holds the turn.
+func (c *Client) givenToken(ctx context.Context, wanted time.Time) (*token, error) {
+	var err error
+	secret := c.lastRead.secret
+	if !c.lastRead.at.After(wanted) {
+		if secret, err = c.readGivenToken(ctx); err == nil {
+			c.lastRead = reading{secret, time.Now()}
+		}
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	t := c.current
@@ -68,6 +80,7 @@ func (c *Client) givenTokenRefused(t *token, dead bool, path string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	t.refused, c.loginErr = time.Now(), c.deadGivenToken()
+	c.prune() // its leases, before it is given another try
 	return c.loginErr
 }
 

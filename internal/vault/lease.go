@@ -127,33 +127,49 @@ func (c *Client) Allowed(ctx context.Context, call Call) error {
 // Confirm returns the end of a minted reply that is alive and that policy would
 // still let credd mint, having first tried to renew it if asked to.
 func (c *Client) Confirm(ctx context.Context, call Call, reply credential.Reply, renew bool) (time.Time, error) {
-	switch err := c.Allowed(ctx, call); {
-	case err != nil || reply.Lease == "":
+	if err := c.Allowed(ctx, call); err != nil || reply.Lease == "" {
 		return reply.Ends, err
-	case renew:
-		return c.Renew(ctx, reply.Lease)
 	}
-	return c.lookUpLease(ctx, reply.Lease)
+	return c.LeaseEnd(ctx, reply.Lease, renew)
 }
 
-// Renew extends a lease if it can, and either way returns its end.
-func (c *Client) Renew(ctx context.Context, id string) (time.Time, error) {
-	c.mu.Lock()
-	l := c.leases[id]
-	c.mu.Unlock()
-	if l != nil && l.renewable && c.renewLease(ctx, id, l) == nil {
-		return c.cover(ctx, id, l), nil
-	}
-	return c.lookUpLease(ctx, id)
-}
-
-func (c *Client) lookUpLease(ctx context.Context, id string) (time.Time, error) {
-	const path = "sys/leases/lookup"
-	reply, _, err := c.authed(ctx, c.token, request{operation: "lookup_lease", path: path, body: object(map[string]string{"lease_id": id})})
+// Dead reports, without calling Vault, whether a lease is known to have ended.
+func (c *Client) Dead(id string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	l := c.leases[id]
-	if _, gone := refusedWith(err, http.StatusBadRequest); gone || l == nil {
+	return l == nil || l.left() <= 0
+}
+
+// keeper returns the token that looks after a lease. A given one goes on doing
+// so after the user has logged in again, since the lease lives and dies with it.
+func (c *Client) keeper(l *lease) func(context.Context) (*token, error) {
+	if l.token.own {
+		return c.token
+	}
+	return func(context.Context) (*token, error) { return l.token, nil }
+}
+
+// LeaseEnd asks Vault when a lease ends, having first tried to renew it if asked to.
+func (c *Client) LeaseEnd(ctx context.Context, id string, renew bool) (time.Time, error) {
+	c.mu.Lock()
+	l := c.leases[id]
+	c.mu.Unlock()
+	switch {
+	case l == nil:
+		return time.Time{}, errLeaseGone
+	case renew && l.renewable && c.renewLease(ctx, id, l) == nil:
+		return c.cover(ctx, id, l), nil
+	}
+	return c.lookUpLease(ctx, id, l)
+}
+
+func (c *Client) lookUpLease(ctx context.Context, id string, l *lease) (time.Time, error) {
+	const path = "sys/leases/lookup"
+	reply, _, err := c.authed(ctx, c.keeper(l), request{operation: "lookup_lease", path: path, body: object(map[string]string{"lease_id": id})})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if _, gone := refusedWith(err, http.StatusBadRequest); gone {
 		delete(c.leases, id)
 		return time.Time{}, errLeaseGone
 	}
@@ -171,7 +187,7 @@ func (c *Client) lookUpLease(ctx context.Context, id string) (time.Time, error) 
 }
 
 func (c *Client) renewLease(ctx context.Context, id string, l *lease) error {
-	reply, _, err := c.authed(ctx, c.token, request{
+	reply, _, err := c.authed(ctx, c.keeper(l), request{
 		operation: "renew_lease", path: "sys/leases/renew",
 		body: object(map[string]string{"lease_id": id, "increment": strconv.Itoa(int(ceilSeconds(l.ttl)))}),
 	})

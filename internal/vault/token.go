@@ -69,13 +69,14 @@ func (c *Client) token(ctx context.Context) (*token, error) {
 	if t := c.currentWith(0.25); t != nil && !given {
 		return t, nil
 	}
+	wanted := time.Now()
 	done, err := c.takeTurn(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
 	if given {
-		return c.givenToken(ctx)
+		return c.givenToken(ctx, wanted)
 	}
 	return c.refresh(ctx)
 }
@@ -166,6 +167,10 @@ func (c *Client) lookUp(ctx context.Context, t *token) error {
 	if err != nil {
 		return err
 	}
+	return c.learn(t, reply)
+}
+
+func (c *Client) learn(t *token, reply *envelope) error {
 	data, err := decode[struct {
 		TTL         seconds `json:"ttl"`
 		CreationTTL seconds `json:"creation_ttl"`
@@ -233,12 +238,12 @@ func (c *Client) discard(t *token, dead bool) {
 
 // CheckLogin reports whether Vault accepts credd's token, logging in if need be.
 func (c *Client) CheckLogin(ctx context.Context) error {
-	_, t, err := c.authed(ctx, c.token, request{operation: "lookup_token", path: "auth/token/lookup-self"})
+	reply, t, err := c.authed(ctx, c.token, request{operation: "lookup_token", path: "auth/token/lookup-self"})
 	if _, forbidden := refusedWith(err, http.StatusForbidden); forbidden && t.own {
 		return nil // a new token without the default policy
 	}
-	if err == nil && !t.own {
-		err = c.lookUp(ctx, t)
+	if err == nil {
+		err = c.learn(t, reply)
 	}
 	return explain(err, "reading", "auth/token/lookup-self")
 }

@@ -159,6 +159,12 @@ func TestWritableRule(t *testing.T) {
 		dockerLogin(t, l.User, l.forge.Host, l.forge.Password()).Must(t) // makes the secret
 		l.MustRun(t, "crane", "manifest", image)
 
+		l.vault.Remove(t, path) // while it is cached
+		dockerLogin(t, l.User, l.forge.Host, l.forge.Password()).Must(t)
+		if l.vault.Get(t, path)["password"] != l.forge.Password() {
+			t.Fatalf("KV v%d: a login after a delete was not written", version)
+		}
+
 		want := lab.Data{"User": "old", "PASSWORD": "old", "port": 22, "nested": lab.Data{"a": []int{1}}}
 		l.vault.Put(t, path, want)
 		if version == 2 {

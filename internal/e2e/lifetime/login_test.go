@@ -3,9 +3,11 @@
 package lifetime
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -214,4 +216,24 @@ func TestAFreshVaultLoginIsPickedUp(t *testing.T) {
 	r.want(t, "r.test", password)
 	// What the last token read is not this one's to have.
 	r.want(t, "other.test", r.put(t, "other"))
+}
+
+func TestCallsThatComeTogetherShareASlowTokenHelper(t *testing.T) {
+	r := newRig(t)
+	helper := r.WriteFile(t, "helper", "#!/bin/sh\nsleep 0.5\necho "+r.vault.Token(t, r.grant(time.Hour, 0)))
+	r.MustRun(t, "chmod", "+x", helper)
+	r.WriteFile(t, ".vault", fmt.Sprintf("token_helper = %q\n", helper))
+	r.serve(t, rule("*.r.test", r.kv+"/${host}"))
+	var callers sync.WaitGroup
+	for i := range 20 { // one by one they would take 20 s
+		callers.Go(func() {
+			if a := r.get(fmt.Sprintf("h%d.r.test", i)); a.err != nil {
+				t.Error(a)
+			}
+		})
+	}
+	callers.Wait()
+	if out := r.MustRun(t, "credd", "explain", "h0.r.test").Stdout; !strings.Contains(out, "Vault has nothing at") {
+		t.Errorf("explain does not say why there is no credential:\n%s", out)
+	}
 }

@@ -305,3 +305,44 @@ func awaitNoneLive(t *testing.T, minter *lab.Minter) {
 	t.Helper()
 	lab.Eventually(t, "every token to be revoked", func() bool { return !slices.ContainsFunc(minter.Mints(), lab.Mint.Live) })
 }
+
+func TestALeaseGoesAsSoonAsItsLoginIsKnownToBeDead(t *testing.T) {
+	r := newRig(t)
+	minter, password := r.minter(t, time.Hour, time.Hour), r.put(t, "stored")
+	_, auth := r.appRole(t, time.Hour, 0)
+	r.serve(t, auth, r.stored("stored"), rule("minted.test", minter.Path, `ttl = "1h"`))
+	first := r.mustGet(t, "minted.test").password
+	r.vault.RevokeToken(t, r.lastToken(minter.Path))
+	r.want(t, "stored.test", password) // finds out, and logs in again
+	if next := r.mustGet(t, "minted.test").password; next == first || !minter.Live(next) {
+		t.Fatalf("a dead token was handed out: %v", minter.Mints())
+	}
+}
+
+func TestRemintingIsLimitedWithoutTheDefaultPolicy(t *testing.T) {
+	r := newRig(t)
+	minter, grant := r.minter(t, time.Hour, time.Hour), r.grant(time.Hour, 0)
+	grant.Extra = lab.Data{"no_default_policy": true}
+	r.WriteFile(t, ".vault-token", r.vault.Token(t, grant))
+	r.serve(t, rule("r.test", minter.Path))
+	for range 6 {
+		r.git(t, "erase", "r.test", "password="+r.mustGet(t, "r.test").password)
+	}
+	if mints := minter.Mints(); len(mints) < 2 || len(mints) > 3 { // a third on a machine that stalls for 10 s
+		t.Fatalf("six rejections led to %v", mints)
+	}
+}
+
+func TestRunKeepsItsLeaseAcrossANewVaultLogin(t *testing.T) {
+	r := newRig(t)
+	const ttl = 4 * time.Second
+	minter := r.minter(t, ttl, time.Hour)
+	r.vaultLogin(t)
+	job := r.Start(t, "credd", "run", "--rule", "r.test="+minter.Path, "--env", "T=r.test", "sh", "-c", "echo waiting; exec sleep 600")
+	job.Await(t, func() bool { return strings.Contains(job.Log(), "waiting") })
+	r.vaultLogin(t)
+	job.Await(t, func() bool { return time.Since(minter.Mints()[0].Minted) > 2*ttl })
+	if !minter.Mints()[0].Live() {
+		t.Fatalf("the lease has ended: %s", job.Log())
+	}
+}
