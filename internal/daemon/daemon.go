@@ -4,6 +4,7 @@ package daemon
 
 import (
 	"log/slog"
+	"os"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -49,6 +50,7 @@ type Daemon struct {
 
 	reloading sync.Mutex
 	text      []byte // of the file when it was last read, good or bad
+	piped     bool   // the file can be read only once
 	closed    bool
 
 	mu        sync.Mutex
@@ -73,6 +75,9 @@ func Start(o Options) (_ *Daemon, err error) {
 
 	if d.text, err = o.Source.Read(); err != nil {
 		return nil, err
+	}
+	if info, err := os.Stat(o.Source.File); err == nil {
+		d.piped = !info.Mode().IsRegular()
 	}
 	c, err := o.Source.Parse(d.text)
 	if err != nil {

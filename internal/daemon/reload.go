@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,7 +28,7 @@ func (d *Daemon) Reload() { d.reload(true) }
 func (d *Daemon) reload(evenIfSame bool) {
 	d.reloading.Lock()
 	defer d.reloading.Unlock()
-	text, err := d.Source.Read()
+	text, err := d.reread()
 	if d.closed || !evenIfSame && err == nil && d.text != nil && bytes.Equal(text, d.text) {
 		return
 	}
@@ -44,6 +45,14 @@ func (d *Daemon) reload(evenIfSame bool) {
 	}
 	d.loadedAt = time.Now()
 	d.Log.Info("reloaded", "rules", len(d.Broker.Config().Rules.All()))
+}
+
+// reread leaves a pipe alone, which would give nothing the second time, or block.
+func (d *Daemon) reread() ([]byte, error) {
+	if d.piped {
+		return d.text, nil
+	}
+	return d.Source.Read()
 }
 
 func (d *Daemon) adopt(text []byte) error {
@@ -67,17 +76,16 @@ func (d *Daemon) adopt(text []byte) error {
 	return nil
 }
 
-// Watch reloads whenever the config file changes, until the daemon is closed.
+// Watch reloads whenever the config file changes, and stops the daemon if its
+// socket is removed, since nobody could then reach it even to stop it.
 func (d *Daemon) Watch() {
-	if d.Source.File == "" {
-		return
-	}
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
 		d.Log.Warn("cannot watch the config; send SIGHUP after a change", "error", err)
 		return
 	}
 	d.OnClose(func() { _ = watcher.Close() })
+	_ = watcher.Add(d.Socket.File) // macOS cannot watch a socket
 	go d.watch(watcher)
 }
 
@@ -93,14 +101,19 @@ func (d *Daemon) watch(watcher *fsnotify.Watcher) {
 				return
 			}
 			// A ConfigMap's files are links through ..data, which is what changes.
-			if name := filepath.Base(event.Name); slices.Contains(names, name) || strings.HasPrefix(name, "..") {
+			if name := filepath.Base(event.Name); event.Name == d.Socket.File || slices.Contains(names, name) || strings.HasPrefix(name, "..") {
 				settled = time.After(settleTime)
 			}
 		case <-watcher.Errors: // events were lost
 			settled = time.After(settleTime)
 		case <-settled:
-			names = d.follow(watcher)
-			d.reload(false)
+			if d.claim.Lost() {
+				d.Log.Warn("the socket has been removed, so the daemon stops")
+				d.stop()
+			} else if d.Source.File != "" && !d.piped {
+				names = d.follow(watcher)
+				d.reload(false)
+			}
 		}
 	}
 }
@@ -111,6 +124,9 @@ func (d *Daemon) follow(watcher *fsnotify.Watcher) (names []string) {
 	paths := []string{d.Source.File}
 	if target, err := filepath.EvalSymlinks(d.Source.File); err == nil {
 		paths = append(paths, target)
+	}
+	if _, err := os.Readlink(filepath.Dir(d.Source.File)); err == nil {
+		paths = append(paths, filepath.Dir(d.Source.File))
 	}
 	for _, path := range paths {
 		if err := watcher.Add(filepath.Dir(path)); err != nil && !errors.Is(err, fsnotify.ErrClosed) {

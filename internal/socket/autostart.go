@@ -19,13 +19,13 @@ import (
 const autostartWait = 5 * time.Second
 
 var errDidNotStart = credential.Fault.Failf("the daemon did not start").
-	WithHint("`credd validate` checks the config, and `credd serve` shows any other cause")
+	WithHint("`credd validate` checks the config, which must not need VAULT_* variables; `credd serve` shows any other cause")
 
 // autostart starts the user's daemon and connects to it. Of helpers that
 // arrive together, the one with the lock starts it and the rest wait.
 func (p Path) autostart() (*Conn, error) {
 	if _, err := os.Stat(UserConfig()); err != nil {
-		return nil, noDaemon{p}
+		return nil, p.notListening()
 	}
 	var (
 		turn   *os.File
@@ -45,15 +45,15 @@ func (p Path) autostart() (*Conn, error) {
 			exited, err = p.spawn()
 		}
 		if err != nil && !errors.Is(err, unix.EWOULDBLOCK) {
-			return nil, err
+			return nil, noDaemon{err}
 		}
 		select {
 		case <-exited:
-			return nil, errDidNotStart
+			return nil, noDaemon{errDidNotStart}
 		default:
 		}
 	}
-	return nil, errDidNotStart
+	return nil, noDaemon{errDidNotStart}
 }
 
 // WithheldFromDaemon reports whether a daemon that a helper starts does without

@@ -39,7 +39,7 @@ func (p Path) Dial() (*Conn, error) {
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ECONNREFUSED):
-		return nil, noDaemon{p}
+		return nil, p.notListening()
 	case errors.Is(err, fs.ErrPermission):
 		return nil, credential.Denial.Failf("uid %d may not use %s", Self().UID, p.File).
 			WithHint("add it to allow_uids in the socket block of the daemon's config")
@@ -80,16 +80,17 @@ func (p Path) Await(wait time.Duration) (*Conn, error) {
 	}
 }
 
-type noDaemon struct{ path Path }
+// A noDaemon is ErrNoDaemon, in the words of its cause.
+type noDaemon struct{ error }
 
-func (e noDaemon) Error() string { return ErrNoDaemon.Error() + " on " + e.path.File }
+func (e noDaemon) Unwrap() []error { return []error{ErrNoDaemon, e.error} }
 
-func (e noDaemon) Unwrap() []error {
+func (p Path) notListening() error {
 	hint := "start `credd serve` with that socket, or correct CREDD_SOCKET"
-	if e.path.Personal {
+	if p.Personal {
 		hint = "run `credd setup --rule HOST=VAULT/PATH` once, or start `credd serve`"
 	}
-	return []error{ErrNoDaemon, &credential.Failure{Hint: hint}}
+	return noDaemon{credential.Fault.Failf("%v on %s", ErrNoDaemon, p.File).WithHint("%s", hint)}
 }
 
 func (p Path) dial() (*Conn, error) {

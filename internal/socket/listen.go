@@ -16,8 +16,9 @@ import (
 // A Claim is the right to serve at a path, held through a lock file that the
 // kernel releases however the process ends.
 type Claim struct {
-	path Path
-	lock *os.File
+	path  Path
+	lock  *os.File
+	bound os.FileInfo // the socket that Listen made
 }
 
 // Claim takes the path, or fails if a live daemon has it.
@@ -31,7 +32,7 @@ func (p Path) Claim() (*Claim, error) {
 		return nil, credential.Fault.Failf("another credd is serving %s", p.File).
 			WithHint("`credd status` describes it, and `credd stop` ends it")
 	}
-	return &Claim{p, lock}, err
+	return &Claim{path: p, lock: lock}, err
 }
 
 // lock takes a lock beside the socket without waiting. The file is never
@@ -90,6 +91,9 @@ func (c *Claim) Listen(shared bool) (*os.File, error) {
 		err = c.Share(shared)
 	}
 	if err == nil {
+		c.bound, err = os.Lstat(file)
+	}
+	if err == nil {
 		err = unix.Listen(fd, unix.SOMAXCONN)
 	}
 	if err != nil {
@@ -108,8 +112,19 @@ func (c *Claim) Share(shared bool) error {
 	return os.Chmod(c.path.File, 0o600)
 }
 
-// Unlink removes the socket. Call it only after Listen has succeeded.
-func (c *Claim) Unlink() { _ = os.Remove(c.path.File) }
+// Lost reports whether the socket is gone, as after a logout has emptied the
+// runtime folder. What is at its path now may be another daemon's.
+func (c *Claim) Lost() bool {
+	info, err := os.Lstat(c.path.File)
+	return err != nil || !os.SameFile(info, c.bound)
+}
+
+// Unlink removes the socket, unless it is lost.
+func (c *Claim) Unlink() {
+	if !c.Lost() {
+		_ = os.Remove(c.path.File)
+	}
+}
 
 // Release gives the path up.
 func (c *Claim) Release() { _ = c.lock.Close() }

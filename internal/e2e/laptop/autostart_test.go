@@ -56,6 +56,7 @@ func TestAutostartWithABadConfig(t *testing.T) {
 	u.WriteConfig(t, "rule {")
 	got := u.Stdin("protocol=https\nhost=h.test\n").MustFail(t, "git-credential-vault", "get")
 	mustContain(t, got.Stderr, "credd validate")
+	mustContain(t, u.MustRun(t, "tofu-credentials-vault", "get", "public.test").Stdout, "{}")
 	if doctor := u.MustFail(t, "credd", "doctor"); !strings.Contains(doctor.Stdout, "credd.hcl:1") {
 		t.Fatalf("doctor does not name the line:\n%s", doctor)
 	}

@@ -182,3 +182,30 @@ func TestAChangedClientCertificateIsUsed(t *testing.T) {
 		t.Errorf("the next login was as %s", name)
 	}
 }
+
+func TestSwappingALinkedConfigFolderReloads(t *testing.T) {
+	r := newRig(t)
+	r.vaultLogin(t)
+	a, b := r.put(t, "a"), r.put(t, "b")
+	r.WriteFile(t, "v1/credd.hcl", r.stored("a"))
+	r.WriteFile(t, "v2/credd.hcl", r.stored("b"))
+	r.MustRun(t, "ln", "-s", "v1", "current")
+	r.Serve(t, "--config", "current/credd.hcl")
+	r.want(t, "a.test", a)
+	r.MustRun(t, "ln", "-sfn", "v2", "current")
+	r.await(t, "b.test", b)
+	r.MustRun(t, "ln", "-sfn", "v1", "current")
+	r.await(t, "a.test", a)
+}
+
+func TestAConfigFromAPipeIsReadOnce(t *testing.T) {
+	r := newRig(t)
+	r.vaultLogin(t)
+	password := r.put(t, "a")
+	r.MustRun(t, "mkfifo", "pipe")
+	r.Start(t, "cp", r.configure(t, r.stored("a")), "pipe")
+	daemon := r.Serve(t, "--config", "pipe")
+	daemon.Signal(t, syscall.SIGHUP)
+	r.want(t, "a.test", password)
+	daemon.Stop(t).Must(t)
+}

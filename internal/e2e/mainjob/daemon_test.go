@@ -170,3 +170,18 @@ func dial(t *testing.T, r rig) net.Conn {
 	_ = conn.SetDeadline(time.Now().Add(lab.Patience))
 	return conn
 }
+
+// As when a logout empties the runtime folder.
+func TestADaemonThatLosesItsSocketStops(t *testing.T) {
+	r := newRig(t)
+	password := r.put(t, "r")
+	first := r.serve(t, oneRule)
+	first.Signal(t, syscall.SIGSTOP) // so that it finds out after the next has started
+	if err := os.RemoveAll(filepath.Dir(r.Socket())); err != nil {
+		t.Fatal(err)
+	}
+	r.serve(t, oneRule)
+	first.Signal(t, syscall.SIGCONT)
+	first.Wait(t).Must(t)
+	git.gets(t, r, "r.test", password)
+}
