@@ -46,7 +46,7 @@ func flushCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, urls []string) error {
 			req := wire.Request{Op: wire.Flush}
 			if len(urls) > 0 {
-				req.Address = wire.ParseAddress(urls[0])
+				req.Address = typedAddress(urls[0])
 			}
 			_, err := ask(cmd, req)
 			return err

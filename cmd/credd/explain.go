@@ -21,7 +21,7 @@ fields in use and the last error. It prints no value, and does not call Vault.`,
 	client := clientFlag(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, urls []string) error {
-		e, err := askFor[wire.Explanation](cmd, wire.Request{Op: wire.Explain, Client: *client, Address: wire.ParseAddress(urls[0])})
+		e, err := askFor[wire.Explanation](cmd, wire.Request{Op: wire.Explain, Client: *client, Address: typedAddress(urls[0])})
 		switch {
 		case err != nil:
 			return err

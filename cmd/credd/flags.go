@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -95,6 +97,23 @@ func socketPath(cmd *cobra.Command) socket.Path {
 		return path
 	}
 	return socket.Locate()
+}
+
+// typedAddress reads a URL as git would, before it asks a helper.
+func typedAddress(typed string) wire.Address {
+	a := wire.ParseAddress(typed)
+	if strings.Contains(typed, "://") { // else it is git@host:path
+		a.Host = a.Host[strings.LastIndexByte(a.Host, '@')+1:]
+	}
+	if path, err := url.PathUnescape(a.Path); err == nil {
+		a.Path = path
+	}
+	return a
+}
+
+func typedTarget(client credential.Client, typed string) (credential.Target, error) {
+	a := typedAddress(typed)
+	return credential.NewTarget(client, a.Scheme, a.Host, a.Path)
 }
 
 func ask(cmd *cobra.Command, req wire.Request) (wire.Response, error) {

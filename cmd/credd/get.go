@@ -51,7 +51,7 @@ func getCommand() *cobra.Command {
 }
 
 func get(cmd *cobra.Command, client credential.Client, url string) (credential.Credential, error) {
-	resp, err := ask(cmd, wire.Request{Op: wire.Get, Client: client, Address: wire.ParseAddress(url)})
+	resp, err := ask(cmd, wire.Request{Op: wire.Get, Client: client, Address: typedAddress(url)})
 	if err == nil && !resp.Found {
 		err = noCredential(url)
 	}
@@ -60,7 +60,7 @@ func get(cmd *cobra.Command, client credential.Client, url string) (credential.C
 
 // noCredential names only the host, since the rest of a URL can hold a token.
 func noCredential(url string) error {
-	target, err := credential.ParseTarget(credential.Git, url)
+	target, err := typedTarget(credential.Git, url)
 	if err != nil {
 		return credential.Fault.Failf("there is no credential for that URL: %v", err).WithHint("give [https://]host[:port][/path]")
 	}
@@ -90,7 +90,7 @@ func printPullSecret(cmd *cobra.Command, client credential.Client, urls []string
 		if err != nil {
 			return err
 		}
-		target, err := credential.ParseTarget(credential.Docker, url)
+		target, err := typedTarget(credential.Docker, url)
 		if err != nil {
 			return err
 		}

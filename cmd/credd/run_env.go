@@ -60,7 +60,7 @@ func resolveVariables(ctx context.Context, d *daemon.Daemon, variables []variabl
 func hold(ctx context.Context, d *daemon.Daemon, v variable) (credential.Credential, error) {
 	bounded, cancel := context.WithTimeout(ctx, cache.CallTimeout)
 	defer cancel()
-	answer, err := d.Broker.Get(bounded, broker.Ask{Request: wire.Request{Address: wire.ParseAddress(v.url)}, UID: socket.Self().UID})
+	answer, err := d.Broker.Get(bounded, broker.Ask{Request: wire.Request{Address: typedAddress(v.url)}, UID: socket.Self().UID})
 	if err == nil && !answer.Found {
 		err = credential.AsFailure(noCredential(v.url)).WithHint("check that a rule matches it, and that its secret exists")
 	}

@@ -18,7 +18,7 @@ func parseAddress(text string) (string, error) {
 	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "" || u.User != nil || u.RawQuery != "" {
 		return "", errors.New("must be a URL such as https://vault.example.com:8200")
 	}
-	return strings.TrimRight(u.String(), "/"), nil
+	return strings.TrimSuffix(strings.TrimRight(u.String(), "/"), "/v1"), nil // as copied from a curl command
 }
 
 func sameVault(a, b string) bool {

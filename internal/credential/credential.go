@@ -63,6 +63,14 @@ func (c Credential) Basic() Secret {
 	return NewSecret(base64.StdEncoding.EncodeToString([]byte(c.Username + ":" + c.Password.Reveal())))
 }
 
+// TrimLineEnd drops what an editor or `echo` adds to a value of one line.
+func TrimLineEnd(text string) string {
+	if line, ok := strings.CutSuffix(text, "\n"); ok && !strings.Contains(line, "\n") {
+		return strings.TrimSuffix(line, "\r")
+	}
+	return text
+}
+
 // FitsLine reports whether text can stand in one line of git's protocol or of
 // an HTTP header without ending it.
 func FitsLine(text string) bool { return !strings.ContainsAny(text, "\n\r\x00") }

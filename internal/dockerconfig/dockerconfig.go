@@ -63,7 +63,7 @@ func decode(m jsondoc.Member) (credential.Credential, error) {
 	case e.Auth != "":
 		pair, err := base64.StdEncoding.DecodeString(e.Auth)
 		var ok bool
-		if e.Username, e.Password, ok = strings.Cut(string(pair), ":"); err != nil || !ok {
+		if e.Username, e.Password, ok = strings.Cut(credential.TrimLineEnd(string(pair)), ":"); err != nil || !ok {
 			return credential.Credential{}, fmt.Errorf(`line %d has an "auth" that is not the base64 of user:password`, m.Line)
 		}
 	}

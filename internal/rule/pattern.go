@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -98,6 +99,10 @@ func parsePath(path string) ([]Part, error) {
 	var segments []Part
 	texts := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
 	for i, text := range texts {
+		// git sends a path decoded, and a browser shows it encoded.
+		if plain, err := url.PathUnescape(text); err == nil && !strings.ContainsAny(plain, "/%*{}") {
+			text = plain
+		}
 		if i == len(texts)-1 && strings.HasSuffix(strings.ToLower(text), ".git") {
 			text = text[:len(text)-len(".git")]
 		}

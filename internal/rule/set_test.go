@@ -60,6 +60,7 @@ func TestMatch(t *testing.T) {
 		{"*.0.0.1", git, "a.0.0.1", "127.0.0.1"},
 		{"*", git, "h a.b.test:81 127.0.0.1 [::1]/x", "http://h"},
 		{"h.test/Team/App.git", git, "h.test/team/app h.test/TEAM/app.git h.test/team/app.git/info/lfs", "h.test h.test/team h.test/team/apple h.test/team/app/../x h.test/./team/app"},
+		{"h.test/%C3%9Cber", git, "h.test/über", "h.test/%C3%9Cber"},
 		{"h.test/*/app", git, "h.test/a/app h.test/a,b/app", "h.test/app h.test/a/b/app"},
 		{"h.test/{repo}", git, "h.test/a_b-c.d h.test/.github h.test/a/b,c", "h.test h.test/a,b h.test/a%2fb h.test/ü h.test/* h.test/.git h.test/..git h.test/...git h.test/" + strings.Repeat("a", 256)},
 		{"r.test/team", docker, "r.test/team/app", "r.test r.test/v2/"},

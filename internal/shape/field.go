@@ -46,10 +46,7 @@ func (f Field) Text(data credential.Fields) (credential.Secret, error) {
 	case '"':
 		text = unquote(text)
 	}
-	if line, ok := strings.CutSuffix(text, "\n"); ok && !strings.Contains(line, "\n") {
-		text = strings.TrimSuffix(line, "\r")
-	}
-	return credential.NewSecret(text), nil
+	return credential.NewSecret(credential.TrimLineEnd(text)), nil
 }
 
 // unquote decodes a JSON string, less any byte order mark.

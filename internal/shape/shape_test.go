@@ -108,6 +108,7 @@ func TestDocuments(t *testing.T) {
 		"username and password":  {data: `{"auths":{"h.test":{"username":"u","password":"p"}}}`, client: docker, want: "u:p"},
 		"an identity token":      {data: `{"auths":{"h.test":{"auth":"dTo=","identitytoken":"t"}}}`, client: docker, want: "<token>:t"},
 		"an empty entry":         {data: `{"auths":{"h.test":{}}}`, client: docker},
+		"an auth made by echo":   {data: `{"auths":{"h.test":{"auth":"dTpwCg=="}}}`, client: docker, want: "u:p"},
 		"Docker Hub":             {data: `{"auths":{"https://index.docker.io/v1/":{"auth":"dTpw"}}}`, client: docker, url: "docker.io", want: "u:p"},
 		"the first in the file":  {data: in("config.json", `{"https://h.test":{"auth":"dTpw"},"h.test":{"auth":"eDp5"}}`), client: docker, want: "u:p"},
 		"for strangers too":      {data: config, client: docker, query: Query{DocumentsOnly: true}, want: "u:p:q"},
