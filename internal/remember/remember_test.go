@@ -22,8 +22,8 @@ func put(s *Store, now time.Time, owner Owner, host, password string) error {
 	return s.Put(now, owner, l, l, time.Hour)
 }
 
-func has(s *Store, now time.Time, owner Owner, host string) bool {
-	_, ok := s.Get(now, owner, Login{Address: wire.Address{Scheme: "https", Host: host}})
+func has(s *Store, now time.Time, owner Owner) bool {
+	_, ok := s.Get(now, owner, Login{Address: wire.Address{Scheme: "https", Host: "h"}})
 	return ok
 }
 
@@ -32,10 +32,10 @@ func TestALoginIsItsOwnersUntilItEnds(t *testing.T) {
 	if err := put(&s, start, ann, "h", "p"); err != nil {
 		t.Fatal(err)
 	}
-	if has(&s, start, Owner{0, credential.Git}, "h") || has(&s, start, Owner{ann.UID, credential.Docker}, "h") {
+	if has(&s, start, Owner{0, credential.Git}) || has(&s, start, Owner{ann.UID, credential.Docker}) {
 		t.Error("another uid or client sees the login")
 	}
-	if !has(&s, start.Add(time.Hour-time.Second), ann, "h") || has(&s, start.Add(time.Hour), ann, "h") {
+	if !has(&s, start.Add(time.Hour-time.Second), ann) || has(&s, start.Add(time.Hour), ann) {
 		t.Error("the login does not last exactly its hour")
 	}
 }
