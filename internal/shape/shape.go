@@ -46,6 +46,10 @@ type Result struct {
 
 // Read returns the credential that data holds for q.
 func (s Spec) Read(data credential.Fields, q Query) (Result, error) {
+	if isLarge(data) {
+		decoding <- struct{}{}
+		defer func() { <-decoding }()
+	}
 	result, err := s.find(data, q)
 	if err != nil || !result.Found {
 		return result, err
@@ -60,6 +64,17 @@ func (s Spec) Read(data credential.Fields, q Query) (Result, error) {
 			WithHint("store it as one line, or give the rule `clients = [\"docker\"]`")
 	}
 	return result, nil
+}
+
+// Decoding a secret takes several times its size, so large ones take turns.
+var decoding = make(chan struct{}, 2)
+
+func isLarge(data credential.Fields) bool {
+	size := 0
+	for _, value := range data {
+		size += value.Len()
+	}
+	return size > 16<<10
 }
 
 func (s Spec) find(data credential.Fields, q Query) (Result, error) {

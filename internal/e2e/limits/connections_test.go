@@ -109,11 +109,13 @@ func Test1000CallersWith1MiBEachFitUnderTheCap(t *testing.T) {
 		"that never finish asking": long.Bytes()[:long.Len()-1],
 		"that never listen":        load.Bytes("large.example.test"),
 		"that ask for a long path": long.Bytes(),
+		"that ask of a document":   load.Bytes("document.example.test"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t).serve(t)
 			r.vault.Put(t, r.kv+"/large.example.test", lab.Data{"password": padded(load.MiB - 100)})
+			r.vault.Put(t, r.kv+"/document.example.test", lab.Data{".git-credentials": "#" + padded(load.MiB-200) + "\nhttps://u:p@document.example.test\n"})
 			idle := load.UsageAt(t, r.metrics).Descriptors
 			var sending sync.WaitGroup
 			for _, conn := range r.connectMany(t, 1000) {
