@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -33,28 +34,25 @@ that it cannot ask about, the policy covers each kind.`,
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
 		defer cancel()
-		mounts, err := askMounts(ctx, c.AsUser(s.Env))
+		client, err := vault.New(c.AsUser(s.Env), slog.New(slog.DiscardHandler), func(string, string, time.Duration) {})
 		if err != nil {
 			return err
 		}
-		p, err := policy.For(c, mounts)
+		var cause error
+		p, err := policy.For(c, func(path string) (vault.Mount, bool) {
+			mount, err := client.Mount(ctx, path)
+			cause = cmp.Or(cause, err)
+			return mount, err == nil
+		})
 		if err != nil {
 			return err
 		}
 		if len(p.Guessed) > 0 {
-			warn(credential.Fault.Failf("Vault did not say what is mounted at %s, so the policy covers each kind of engine", strings.Join(p.Guessed, ", ")).
-				WithHint("for a narrower one, `vault login` as someone who can see the mounts"))
+			warn(credential.Fault.Failf("Vault did not say what is mounted at %s, so the policy covers each kind of engine: %v", strings.Join(p.Guessed, ", "), cause).
+				WithHint("for a narrower one, set VAULT_ADDR and VAULT_CACERT, and `vault login` as someone who can see the mounts"))
 		}
 		_, err = fmt.Print(p)
 		return err
 	}
 	return cmd
-}
-
-func askMounts(ctx context.Context, settings vault.Settings) (policy.Mounts, error) {
-	client, err := vault.New(settings, slog.New(slog.DiscardHandler), func(string, string, time.Duration) {})
-	return func(path string) (vault.Mount, bool) {
-		mount, err := client.Mount(ctx, path)
-		return mount, err == nil
-	}, err
 }

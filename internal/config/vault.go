@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"strings"
 
 	"credd/internal/credential"
@@ -99,7 +100,15 @@ func (c *Config) completeAuth(position string) error {
 // in place of a login that could spend a secret ID.
 func (c *Config) AsUser(env Env) vault.Settings {
 	user := Config{Vault: c.Vault, Rules: c.Rules}
-	if user.Vault.Auth.Method != vault.Token {
+	if auth := c.Vault.Auth; auth.Method != vault.Token {
+		// The config is then for some other machine, whose files are not here.
+		tls := &user.Vault.TLS
+		if auth.Method == vault.Cert {
+			tls.ClientCert, tls.ClientKey = "", ""
+		}
+		if _, err := os.Stat(tls.CACert); err != nil {
+			tls.CACert = ""
+		}
 		user.Vault.Auth = vault.Auth{Method: vault.Token}
 	}
 	_ = user.fillFromEnv(env) // it has succeeded for c

@@ -67,9 +67,11 @@ func TestNode(t *testing.T) {
 		node.WriteFile(t, "packaging/kubelet/"+name, here(shipped(t, name)))
 	}
 	node.WriteFile(t, "cluster-ca.pem", lab.ReadFile(t, clusterCA.File))
-	lab.WriteFile(t, root+"/etc/credd/vault-ca.pem", lab.ReadFile(t, vault.CA.File))
+	node.WriteFile(t, "vault-ca.pem", lab.ReadFile(t, vault.CA.File))
 	scripts := lab.Examples(t, page, "sh", 3)
-	node.Env(vault.Env(vault.RootToken)...).MustRun(t, "sh", "-ec", here(scripts[0]))
+	if admin := node.Env(vault.Env(vault.RootToken)...).MustRun(t, "sh", "-ec", here(scripts[0])); strings.Contains(admin.Stderr, "credd:") {
+		t.Errorf("the policy is a guess: %s", admin)
+	}
 	node.MustRun(t, "sh", "-ec", here(scripts[1]))
 
 	// credd starts before a new node's kubelet has got its certificate.
