@@ -3,6 +3,7 @@
 package laptop
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -39,8 +40,13 @@ func runExample(t *testing.T, script string) {
 	policy := l.vault.Policy(t, `path "`+l.kv+`/*" { capabilities = ["create", "read", "update"] }`)
 	l.WriteFile(t, ".vault-token", l.vault.Token(t, lab.Grant{Policies: []string{policy}}))
 	role := l.vault.JWTAuth(t, lab.Grant{Policies: []string{policy}})
-	if strings.Contains(script, "--auth jwt") { // no flag names a mount
-		l.WriteConfig(t, `auth "jwt" { mount = "`+role.Mount+`" }`)
+	if strings.Contains(script, "--auth jwt") {
+		t.Cleanup(func() { l.vault.Delete(t, "sys/auth/jwt") })
+		move := l.vault.Write(t, "sys/remount", lab.Data{"from": "auth/" + role.Mount, "to": "auth/jwt"}).Field("migration_id")
+		lab.Eventually(t, "the role to be at auth/jwt", func() bool {
+			return strings.Contains(fmt.Sprint(l.vault.Read(t, "sys/remount/status/"+move).Data), "success")
+		})
+		must(t, os.Remove(l.Path(".vault-token")))
 	}
 	must(t, os.MkdirAll(l.Path("bin"), 0o755))
 	must(t, os.Symlink(lab.Tool(t, "vault"), l.Path("bin/vault")))

@@ -35,5 +35,5 @@ func TestDocs(t *testing.T) {
 	remote.Authorize(t)
 	remote.TrustCA(t, lab.ReadFile(t, admin.Path("user-ca.pub")))
 	_, identityAgent, _ := strings.Cut(strings.TrimSpace(lab.Examples(t, page, "ssh-config", 1)[0]), "\n  ")
-	remote.mustClone(t, user, "-o '"+identityAgent+"'")
+	remote.mustClone(t, user, "-o '"+strings.Replace(identityAgent, "/run/user/1000", user.RuntimeDir, 1)+"'")
 }
