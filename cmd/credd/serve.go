@@ -83,6 +83,11 @@ func serve(o daemon.Options) error {
 	signal.Notify(reload, syscall.SIGHUP)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed log is no reason to stop
 
+	// The kernel can be told to dump even a process that is not dumpable. This is
+	// here and not in the daemon because the command of `credd run` would inherit it.
+	if err := syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}); err != nil {
+		return err
+	}
 	d, err := daemon.Start(o)
 	if err != nil {
 		return err
