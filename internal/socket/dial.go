@@ -67,17 +67,11 @@ func (p Path) Reach() (*Conn, error) {
 	case p.Personal:
 		return p.autostart()
 	}
-	return p.Await(startingWait)
-}
-
-// Await is Dial, tried until a daemon is there or the time is up.
-func (p Path) Await(wait time.Duration) (*Conn, error) {
-	for end := time.Now().Add(wait); ; time.Sleep(pollInterval) {
-		conn, err := p.Dial()
-		if !errors.Is(err, ErrNoDaemon) || time.Now().After(end) {
-			return conn, err
-		}
+	for end := time.Now().Add(startingWait); errors.Is(err, ErrNoDaemon) && time.Now().Before(end); {
+		time.Sleep(pollInterval)
+		conn, err = p.Dial()
 	}
+	return conn, err
 }
 
 // A noDaemon is ErrNoDaemon, in the words of its cause.

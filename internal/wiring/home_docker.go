@@ -95,6 +95,7 @@ func (h *Home) wantedDocker(n Needs, user, now *DockerKeys, path string) *Docker
 	return want
 }
 
+// keyringIn returns the credsStore, unless it is credd.
 func keyringIn(c *DockerKeys) string {
 	if c.Store == HelperName {
 		return ""

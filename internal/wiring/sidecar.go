@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
@@ -139,21 +139,15 @@ func (s *Sidecar) wireDocker(n Needs) error {
 	if err != nil {
 		return err
 	}
-	hosts := n.DockerHosts()
-	for host, helper := range c.Helpers {
-		if _, wanted := slices.BinarySearch(hosts, host); helper == HelperName && !wanted {
-			c.setHelper(host, "")
-		}
+	want := c.view()
+	maps.DeleteFunc(want.Helpers, func(_, helper string) bool { return helper == HelperName })
+	for _, host := range n.DockerHosts() {
+		want.Helpers[host] = HelperName
 	}
-	for _, host := range hosts {
-		c.setHelper(host, HelperName)
+	if want.Store = keyringIn(want); want.Store == "" && n.DockerStore() {
+		want.Store = HelperName
 	}
-	switch {
-	case n.DockerStore() && c.Store == "":
-		c.setStore(HelperName)
-	case !n.DockerStore() && c.Store == HelperName:
-		c.setStore("")
-	}
+	c.adopt(want)
 	if bytes.Equal(c.bytes(), old) {
 		return nil
 	}
