@@ -56,10 +56,11 @@ e2e: tools $(NFPM) ## Run the tests that use real servers and clients; RUN=regex
 	go test -tags 'e2e $(if $(AS_ROOT),root)' -count=1 -parallel 6 -run '$(RUN)' ./internal/lab/... ./internal/e2e/...
 	@$(if $(AS_ROOT),,echo 'left out the tests that need root on Linux: the sidecar in its pods, the image and other uids')
 
+# A shared lint cache would point at the files of other checkouts, which may be gone.
 lint: tools ## Check formatting, then run go vet and golangci-lint
 	@files=$$(gofmt -l cmd internal packaging) && test -z "$$files" || { echo "run gofmt -w on:" $$files >&2; exit 1; }
 	go vet -tags e2e,root ./...
-	PATH="$(CURDIR)/.tools/main/bin:$$PATH" golangci-lint run
+	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" PATH="$(CURDIR)/.tools/main/bin:$$PATH" golangci-lint run
 
 tools: ## Install the pinned servers and clients into .tools/
 	@scripts/tools.sh
