@@ -3,10 +3,14 @@
 package ssh
 
 import (
+	"net"
 	"os"
-	"strings"
+	"runtime"
 	"syscall"
 	"testing"
+	"time"
+
+	"golang.org/x/crypto/ssh/agent"
 
 	"credd/internal/lab"
 )
@@ -16,10 +20,15 @@ func TestAgentChecksTheCallersUID(t *testing.T) {
 	w, dir := newWorld(t), lab.Dir(t)
 	w.User = w.Env("CREDD_SOCKET="+dir+"/credd.sock", "SSH_AUTH_SOCK="+dir+"/ssh.sock")
 	block := w.store(t, "deploy", lab.NewSSHKey(t).Private)
-	served := func(uid uint32) bool {
-		cmd := w.Command(t, "ssh-add", "-L")
-		cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
-		return strings.Contains(lab.Run(t, cmd).Stdout, "deploy")
+	served := func(uid uintptr) bool {
+		conn, err := dialAs(t, uid, dir+"/ssh.sock")
+		if err != nil {
+			return false
+		}
+		defer conn.Close()
+		must(t, conn.SetDeadline(time.Now().Add(lab.Patience)))
+		keys, err := agent.NewClient(conn).List()
+		return err == nil && len(keys) > 0
 	}
 	private := func() bool {
 		info, err := os.Stat(dir + "/ssh.sock")
@@ -44,4 +53,21 @@ func TestAgentChecksTheCallersUID(t *testing.T) {
 	if served(2000) {
 		t.Error("uid 2000 is still served")
 	}
+}
+
+// dialAs connects while this thread alone acts as uid. Running ssh-add as uid
+// would fail wherever the checkout, which holds it, is closed to other users.
+func dialAs(t *testing.T, uid uintptr, socket string) (net.Conn, error) {
+	t.Helper()
+	become := func(uid uintptr) {
+		const keep = ^uintptr(0)
+		if _, _, errno := syscall.RawSyscall(syscall.SYS_SETRESUID, keep, uid, keep); errno != 0 {
+			t.Fatalf("cannot act as uid %d: %v", uid, errno)
+		}
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	become(uid)
+	defer become(0)
+	return net.Dial("unix", socket)
 }
