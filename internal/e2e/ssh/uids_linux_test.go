@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"runtime"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -28,7 +29,7 @@ func TestAgentChecksTheCallersUID(t *testing.T) {
 		defer conn.Close()
 		must(t, conn.SetDeadline(time.Now().Add(lab.Patience)))
 		keys, err := agent.NewClient(conn).List()
-		return err == nil && len(keys) > 0
+		return err == nil && slices.ContainsFunc(keys, func(key *agent.Key) bool { return key.Comment == "deploy" })
 	}
 	private := func() bool {
 		info, err := os.Stat(dir + "/ssh.sock")
