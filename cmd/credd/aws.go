@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	process "credd/internal/helper/aws"
-	"credd/internal/tools/aws"
+	"credd/internal/tool/aws"
 )
 
 func awsCommand() *cobra.Command {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"credd/internal/control"
 	"credd/internal/failure"
-	"credd/internal/helper/control"
 	"credd/internal/wire"
 )
 

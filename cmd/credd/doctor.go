@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"credd/internal/doctor"
-	"credd/internal/tools/checklist"
+	"credd/internal/tool/checklist"
 )
 
 func doctorCommand() *cobra.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"credd/internal/helper/control"
+	"credd/internal/control"
 	"credd/internal/wire"
 )
 

@@ -14,9 +14,9 @@ import (
 
 	"credd/internal/auth"
 	"credd/internal/config"
+	"credd/internal/control"
 	"credd/internal/credential"
 	"credd/internal/daemon"
-	"credd/internal/helper/control"
 	"credd/internal/socket"
 )
 

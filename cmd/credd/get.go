@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"credd/internal/control"
 	"credd/internal/credential"
 	"credd/internal/credfile/dockerconfig"
 	"credd/internal/credfile/netrc"
 	"credd/internal/failure"
-	"credd/internal/helper/control"
 )
 
 var getFormats = []string{"password", "username", "json", "dockerconfigjson", "netrc"}

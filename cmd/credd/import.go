@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"credd/internal/config"
+	"credd/internal/migrate"
 	"credd/internal/rule"
-	"credd/internal/setup/migrate"
 )
 
 func importCommand() *cobra.Command {

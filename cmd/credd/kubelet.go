@@ -9,7 +9,7 @@ import (
 	"credd/internal/failure"
 	"credd/internal/helper"
 	"credd/internal/helper/kubelet"
-	"credd/internal/pull"
+	"credd/internal/run/pull"
 )
 
 func kubeletCommand() *cobra.Command {

@@ -11,12 +11,12 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"credd/internal/browser"
+	"credd/internal/control/browser"
 	"credd/internal/credential"
 	"credd/internal/failure"
 	"credd/internal/helper"
 	"credd/internal/socket"
-	"credd/internal/usertext"
+	"credd/internal/userfile"
 )
 
 const pipeTokenHint = "run `vault login -method=METHOD -token-only | credd login -`"
@@ -80,7 +80,7 @@ func readToken(in *os.File) (credential.Secret, error) {
 		raw, err = io.ReadAll(helper.Limit(in))
 	}
 	if err == nil {
-		raw, err = usertext.Decode(raw)
+		raw, err = userfile.Decode(raw)
 	}
 	if err != nil {
 		return credential.Secret{}, failure.Fault.Failf("cannot read a token from stdin: %v", err).

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"credd/internal/borrow"
+	"credd/internal/config/policy"
+	"credd/internal/control/borrow"
 	"credd/internal/failure"
-	"credd/internal/policy"
 	runner "credd/internal/run"
 	"credd/internal/vault"
 )

@@ -15,7 +15,7 @@ import (
 	"credd/internal/setup"
 	"credd/internal/socket"
 	"credd/internal/sshagent"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool/wiring"
 )
 
 func serveCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 
 	runner "credd/internal/run"
 	"credd/internal/setup"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool/wiring"
 )
 
 func setupCommand() *cobra.Command {

@@ -12,7 +12,7 @@ import (
 
 	"credd/internal/credential"
 	"credd/internal/setup"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool/wiring"
 	"credd/internal/wire"
 )
 

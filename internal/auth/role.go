@@ -8,7 +8,7 @@ import (
 
 	"credd/internal/credential"
 	"credd/internal/failure"
-	"credd/internal/usertext"
+	"credd/internal/userfile"
 	"credd/internal/vault"
 )
 
@@ -50,7 +50,7 @@ func jsonObject(members map[string]string) []byte {
 
 // readSecret returns the one word that a file holds.
 func readSecret(path string) (credential.Secret, error) {
-	text, err := usertext.Read(path)
+	text, err := userfile.Read(path)
 	return credential.NewSecret(strings.TrimSpace(string(text))), err
 }
 

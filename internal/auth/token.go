@@ -16,7 +16,7 @@ import (
 
 	"credd/internal/credential"
 	"credd/internal/failure"
-	"credd/internal/usertext"
+	"credd/internal/userfile"
 	"credd/internal/vault"
 )
 
@@ -112,7 +112,7 @@ func (u userToken) findHelper() (string, error) {
 		if ok {
 			file = u.inHome(rest)
 		}
-		text, err := usertext.Read(file)
+		text, err := userfile.Read(file)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EISDIR) {
 			continue
 		}

@@ -6,8 +6,8 @@ import (
 
 	"credd/internal/cache"
 	"credd/internal/credential"
+	"credd/internal/credfile/jsondoc"
 	"credd/internal/exchange"
-	"credd/internal/jsondoc"
 	"credd/internal/shape"
 )
 

@@ -3,9 +3,9 @@ package broker
 import (
 	"time"
 
+	"credd/internal/broker/remember"
 	"credd/internal/credential"
 	"credd/internal/credfile/dockerconfig"
-	"credd/internal/remember"
 	"credd/internal/wire"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"credd/internal/policy"
+	"credd/internal/config/policy"
 	"credd/internal/vault"
 	"credd/test/model"
 )

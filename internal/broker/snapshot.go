@@ -9,10 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"credd/internal/broker/remember"
 	"credd/internal/cache"
 	"credd/internal/clock"
 	"credd/internal/config"
-	"credd/internal/remember"
 	"credd/internal/vault"
 	"credd/internal/wire"
 )

@@ -15,13 +15,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"credd/internal/check/source"
+	"credd/internal/control"
 	"credd/internal/failure"
 	"credd/internal/helper"
-	"credd/internal/helper/control"
 	"credd/internal/socket"
-	"credd/internal/tools/checklist"
-	"credd/internal/tools/git"
-	"credd/internal/tools/tofu"
+	"credd/internal/tool/checklist"
+	"credd/internal/tool/git"
+	"credd/internal/tool/tofu"
 	"credd/internal/wire"
 )
 

@@ -14,8 +14,8 @@ import (
 	"credd/internal/check/source"
 	"credd/internal/credential"
 	"credd/internal/credfile/netrc"
-	"credd/internal/tools/tofu"
-	"credd/internal/usertext"
+	"credd/internal/tool/tofu"
+	"credd/internal/userfile"
 	"credd/internal/wire"
 )
 
@@ -102,7 +102,7 @@ func (c *checker) deniedDownload(r request) verdict {
 // netrcLogin looks as tofu does, for the host with its port.
 func (c *checker) netrcLogin(host string) (login *url.Userinfo, file string) {
 	file = cmp.Or(os.Getenv("NETRC"), filepath.Join(c.machine.Home, ".netrc"))
-	text, _ := usertext.Read(file) // most people have none
+	text, _ := userfile.Read(file) // most people have none
 	entries, _ := netrc.Parse(text)
 	for _, entry := range entries {
 		if entry.Default || entry.Machine == host {

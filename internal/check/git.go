@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"credd/internal/check/source"
+	"credd/internal/control"
 	"credd/internal/credential"
-	"credd/internal/helper/control"
-	"credd/internal/tools/checklist"
-	"credd/internal/tools/git"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool/checklist"
+	"credd/internal/tool/git"
+	"credd/internal/tool/wiring"
 )
 
 // A listing is the verdict on a repository, and its branches and tags.

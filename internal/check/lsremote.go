@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"credd/internal/check/source"
-	"credd/internal/tools/git"
+	"credd/internal/tool/git"
 )
 
 // creddHelper stands for credd's own in transcript.helper.

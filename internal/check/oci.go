@@ -19,8 +19,8 @@ import (
 	"credd/internal/check/source"
 	"credd/internal/credential"
 	"credd/internal/credfile/dockerconfig"
-	"credd/internal/tools/checklist"
-	"credd/internal/tools/docker"
+	"credd/internal/tool/checklist"
+	"credd/internal/tool/docker"
 )
 
 const manifestTypes = "application/vnd.oci.image.index.v1+json, " +

@@ -16,7 +16,7 @@ import (
 	"github.com/docker/docker-credential-helpers/credentials"
 
 	"credd/internal/credential"
-	"credd/internal/tools/checklist"
+	"credd/internal/tool/checklist"
 )
 
 // maxOutput is the most that is kept of what a program or a host says.

@@ -15,8 +15,8 @@ import (
 
 	"credd/internal/check/source"
 	"credd/internal/credential"
-	"credd/internal/tools/checklist"
-	"credd/internal/tools/tofu"
+	"credd/internal/tool/checklist"
+	"credd/internal/tool/tofu"
 )
 
 // terragruntToken is terragrunt's token for any registry that has no other.

@@ -6,7 +6,7 @@ import (
 
 	"credd/internal/check/source"
 	"credd/internal/credential"
-	"credd/internal/tools/checklist"
+	"credd/internal/tool/checklist"
 )
 
 // A Status says whether a source can be fetched, and if not, what is at fault.

@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	"credd/internal/check/source"
+	"credd/internal/control"
 	"credd/internal/credential"
 	"credd/internal/failure"
-	"credd/internal/helper/control"
 	"credd/internal/rule"
 	"credd/internal/socket"
-	"credd/internal/tools/checklist"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool/checklist"
+	"credd/internal/tool/wiring"
 	"credd/internal/wire"
 )
 

@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"credd/internal/check/source"
+	"credd/internal/control"
 	"credd/internal/credential"
-	"credd/internal/helper/control"
-	"credd/internal/tools"
-	"credd/internal/tools/checklist"
-	"credd/internal/tools/tofu"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool"
+	"credd/internal/tool/checklist"
+	"credd/internal/tool/tofu"
+	"credd/internal/tool/wiring"
 	"credd/internal/wire"
 )
 
@@ -62,8 +62,8 @@ func (c *checker) diagnose(r request, matched wire.RuleReport) verdict {
 	exam.IgnoreRepository, exam.Offline = true, c.Offline
 	status, _ := c.daemon.Status() // the daemon has just named the rule
 	exam.Refused = status.Refused
-	for _, tool := range tools.All {
-		tool.Check(&exam)
+	for _, program := range tool.All {
+		program.Check(&exam)
 	}
 	name, grade := r.program, checklist.Fail
 	if r.kind == source.OCIModule {

@@ -17,7 +17,7 @@ import (
 	"credd/internal/failure"
 	"credd/internal/rule"
 	"credd/internal/socket"
-	"credd/internal/usertext"
+	"credd/internal/userfile"
 )
 
 const systemFile = "/etc/credd/credd.hcl"
@@ -101,7 +101,7 @@ func (s Source) Read() ([]byte, error) {
 			WithHint("run `credd setup --rule HOST=VAULT/PATH`, or pass --config or --rule")
 		return nil, fmt.Errorf("%w%w", ErrNone, where)
 	}
-	text, err := usertext.Read(s.File)
+	text, err := userfile.Read(s.File)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, failure.Fault.Failf("the config file %s does not exist", s.File).
 			WithHint("check --config and CREDD_CONFIG")

@@ -18,7 +18,7 @@ import (
 	"credd/internal/credential"
 	"credd/internal/rule"
 	"credd/internal/shape"
-	"credd/internal/usertext"
+	"credd/internal/userfile"
 	"credd/internal/vault"
 )
 
@@ -282,7 +282,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for _, unit := range utf16.Encode([]rune("\ufeff" + text)) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
-	largest := text + "#" + strings.Repeat("x", usertext.MaxBytes-len(text)-1)
+	largest := text + "#" + strings.Repeat("x", userfile.MaxBytes-len(text)-1)
 	for name, saved := range map[string]string{
 		"CRLF": strings.ReplaceAll(text, "\n", "\r\n"), "BOM": "\ufeff" + text, "UTF-16": string(wide), "no final newline": strings.TrimSpace(text),
 	} {

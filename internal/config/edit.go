@@ -10,9 +10,9 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"credd/internal/credential"
-	"credd/internal/hclfile"
+	"credd/internal/credfile/hclfile"
 	"credd/internal/rule"
-	"credd/internal/usertext"
+	"credd/internal/userfile"
 )
 
 // A NewRule is a rule that credd writes into a config.
@@ -33,7 +33,7 @@ func AddRules(name string, file []byte, rules ...NewRule) ([]byte, error) {
 	if len(rules) == 0 {
 		return file, nil
 	}
-	text, err := usertext.Decode(file)
+	text, err := userfile.Decode(file)
 	if err != nil {
 		return nil, err
 	}

@@ -14,9 +14,9 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
+	"credd/internal/credfile/hclfile"
 	"credd/internal/failure"
-	"credd/internal/hclfile"
-	"credd/internal/usertext"
+	"credd/internal/userfile"
 )
 
 const maxIncludes = 100
@@ -43,7 +43,7 @@ var fileSchema = &hcl.BodySchema{
 
 // file returns the blocks of one file, and its `include` if it has one.
 func (d *decoder) file(name string, text []byte) (hcl.Blocks, *hcl.Attribute, error) {
-	if err := usertext.CheckLineEnds(text); err != nil {
+	if err := userfile.CheckLineEnds(text); err != nil {
 		return nil, nil, failure.Fault.Failf("%s:1: %v", name, err).WithHint("save it with LF or CRLF line ends")
 	}
 	body, diags := hclfile.Parse(text, name)
@@ -71,7 +71,7 @@ func (d *decoder) files(name string, text []byte, c *Config) (own, included hcl.
 	digest.Write(text)
 	c.Includes, c.hasInclude = d.includedFiles(name, include), include != nil
 	for _, path := range c.Includes {
-		text, err := usertext.Read(path)
+		text, err := userfile.Read(path)
 		if err != nil {
 			return nil, nil, failure.Fault.Failf("%s: %v", position(include.Range), err).
 				WithHint("make that file readable, or take it out of `include`")

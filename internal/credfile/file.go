@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"credd/internal/usertext"
+	"credd/internal/userfile"
 )
 
 // A Format is one kind of credentials file.
@@ -42,7 +42,7 @@ type File struct {
 func ReadRaw(path string) ([]byte, error) {
 	info, err := os.Stat(path)
 	if err == nil {
-		err = usertext.Check(info)
+		err = userfile.Check(info)
 	}
 	if err != nil {
 		return nil, err
@@ -71,10 +71,10 @@ func (f *Format) Read(paths ...string) []*File {
 
 // Load returns the file that has these bytes.
 func (f *Format) Load(path string, raw []byte) *File {
-	text, err := usertext.Decode(raw)
+	text, err := userfile.Decode(raw)
 	file := &File{Path: path, Format: f, Err: err, raw: &raw, text: &text}
 	if file.Err == nil && !json.Valid(text) { // to JSON a CR is a space
-		file.Err = usertext.CheckLineEnds(text)
+		file.Err = userfile.CheckLineEnds(text)
 	}
 	if file.Err == nil {
 		file.Logins, file.Err = f.Parse(text)

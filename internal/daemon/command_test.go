@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"credd/internal/control"
 	"credd/internal/credential"
 	"credd/internal/failure"
-	"credd/internal/helper/control"
 	"credd/internal/socket"
 	"credd/internal/wire"
 	"credd/test/model"

@@ -15,9 +15,9 @@ import (
 	"credd/internal/broker"
 	"credd/internal/config"
 	"credd/internal/credential"
-	"credd/internal/listener"
-	"credd/internal/metrics"
+	"credd/internal/daemon/metrics"
 	"credd/internal/socket"
+	"credd/internal/socket/listener"
 	"credd/internal/vault"
 	"credd/internal/wire"
 )

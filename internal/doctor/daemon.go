@@ -9,8 +9,8 @@ import (
 
 	"credd/internal/config"
 	"credd/internal/helper"
-	"credd/internal/tools/checklist"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool/checklist"
+	"credd/internal/tool/wiring"
 	"credd/internal/wire"
 )
 

@@ -7,8 +7,8 @@ import (
 	"credd/internal/config"
 	"credd/internal/setup"
 	"credd/internal/socket"
-	"credd/internal/tools"
-	"credd/internal/tools/checklist"
+	"credd/internal/tool"
+	"credd/internal/tool/checklist"
 )
 
 // A Report is the whole checklist.
@@ -24,8 +24,8 @@ type exam struct{ checklist.Exam }
 func Examine(path socket.Path, source config.Source) Report {
 	e := &exam{checklist.NewExam(path)}
 	status, reached := e.checkDaemon(source)
-	for _, tool := range tools.All {
-		tool.Check(&e.Exam)
+	for _, program := range tool.All {
+		program.Check(&e.Exam)
 	}
 	// setup also wires the rules that the daemon hides from this uid, and those
 	// would look like leftovers.

@@ -7,7 +7,7 @@ import (
 
 	"credd/internal/credential"
 	"credd/internal/failure"
-	"credd/internal/tools/checklist"
+	"credd/internal/tool/checklist"
 	"credd/internal/wire"
 )
 

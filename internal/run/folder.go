@@ -12,8 +12,8 @@ import (
 	"credd/internal/failure"
 	"credd/internal/setup"
 	"credd/internal/socket"
-	"credd/internal/tools"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool"
+	"credd/internal/tool/wiring"
 )
 
 // A run locks its private folder, and only then puts the marker in it. So a folder
@@ -64,8 +64,8 @@ func cleanUp(c *wiring.Command, warn func(...error)) {
 		_ = lock.Close()
 	}
 	remove := c.Dir
-	for _, tool := range slices.Backward(tools.All) {
-		err := tool.UnwireCommand(c)
+	for _, program := range slices.Backward(tool.All) {
+		err := program.UnwireCommand(c)
 		if err != nil {
 			warn(err)
 		}

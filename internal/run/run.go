@@ -11,14 +11,14 @@ import (
 	"strings"
 	"time"
 
-	"credd/internal/borrow"
 	"credd/internal/broker"
+	"credd/internal/control"
+	"credd/internal/control/borrow"
 	"credd/internal/daemon"
-	"credd/internal/helper/control"
 	"credd/internal/setup"
 	"credd/internal/socket"
-	"credd/internal/tools"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool"
+	"credd/internal/tool/wiring"
 	"credd/internal/wire"
 )
 
@@ -89,8 +89,8 @@ func wireTools(c *wiring.Command, d *daemon.Daemon) (err error) {
 		c.Setenv("SSH_AUTH_SOCK", d.Socket.Agent().File)
 	}
 	needs := wiring.NeedsOf(config)
-	for _, tool := range tools.All {
-		if err := tool.WireCommand(c, needs); err != nil {
+	for _, program := range tool.All {
+		if err := program.WireCommand(c, needs); err != nil {
 			return err
 		}
 	}

@@ -5,8 +5,8 @@ import (
 
 	"credd/internal/config"
 	"credd/internal/credential"
+	"credd/internal/credfile/jsondoc"
 	"credd/internal/failure"
-	"credd/internal/jsondoc"
 	"credd/internal/rule"
 	"credd/internal/shape"
 )

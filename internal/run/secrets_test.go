@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"credd/internal/credential"
-	"credd/internal/jsondoc"
+	"credd/internal/credfile/jsondoc"
 )
 
 func FuzzSecretVariable(f *testing.F) {

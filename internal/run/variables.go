@@ -10,10 +10,10 @@ import (
 
 	"credd/internal/broker"
 	"credd/internal/config"
+	"credd/internal/control"
 	"credd/internal/credential"
 	"credd/internal/daemon"
 	"credd/internal/failure"
-	"credd/internal/helper/control"
 	"credd/internal/socket"
 	"credd/internal/wire"
 )

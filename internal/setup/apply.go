@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"credd/internal/failure"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool/wiring"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 
 	"credd/internal/credential"
 	"credd/internal/rule"
-	"credd/internal/tools"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool"
+	"credd/internal/tool/wiring"
 )
 
 // scratchHome gives this process an empty home, with nothing on PATH.
@@ -40,8 +40,8 @@ func wireHosts(t testing.TB, count int) wiring.Steps {
 		needs.Add(pattern, credential.DefaultClients)
 	}
 	return func(p *wiring.Plan) (err error) {
-		for _, tool := range tools.All {
-			err = errors.Join(err, tool.WireHome(p, needs))
+		for _, program := range tool.All {
+			err = errors.Join(err, program.WireHome(p, needs))
 		}
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 
 	"credd/internal/credfile"
 	"credd/internal/socket"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool/wiring"
 )
 
 // lastingBin returns the name by which a home should know the folder of credd's

@@ -17,8 +17,8 @@ import (
 	"credd/internal/failure"
 	"credd/internal/rule"
 	"credd/internal/socket"
-	"credd/internal/tools/wiring"
-	"credd/internal/usertext"
+	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 // Options are the command line of `credd setup`.
@@ -108,7 +108,7 @@ func (o Options) planConfig(p *wiring.Plan, path string, shell *config.Config) (
 
 // parse reads a config's text with no flags, and with these variables.
 func parse(path string, text []byte, env config.Env) (*config.Config, error) {
-	decoded, err := usertext.Decode(text)
+	decoded, err := userfile.Decode(text)
 	if err != nil {
 		return nil, err
 	}

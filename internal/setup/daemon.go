@@ -5,10 +5,10 @@ import (
 	"errors"
 	"slices"
 
+	"credd/internal/control"
 	"credd/internal/failure"
-	"credd/internal/helper/control"
 	"credd/internal/socket"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool/wiring"
 	"credd/internal/wire"
 )
 

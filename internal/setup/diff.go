@@ -7,7 +7,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"credd/internal/tools/wiring"
+	"credd/internal/tool/wiring"
 )
 
 // Diff shows a change without context, since a neighbouring line may hold a token.

@@ -8,7 +8,7 @@ import (
 	"credd/internal/auth"
 	"credd/internal/config"
 	"credd/internal/socket"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool/wiring"
 )
 
 // PlanLaunch records how a helper is to start the daemon for a config.

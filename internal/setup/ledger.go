@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"credd/internal/failure"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool/wiring"
 )
 
 const (

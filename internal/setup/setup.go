@@ -12,8 +12,8 @@ import (
 
 	"credd/internal/failure"
 	"credd/internal/socket"
-	"credd/internal/tools"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool"
+	"credd/internal/tool/wiring"
 )
 
 func homeDir() (string, error) {
@@ -54,8 +54,8 @@ func Wire(p *wiring.Plan, n wiring.Needs) error {
 		}
 	}
 	p.Ledger.Socket = socket.PersonalPaths()[0].File
-	for _, tool := range tools.All {
-		if err := tool.WireHome(p, n); err != nil {
+	for _, program := range tool.All {
+		if err := program.WireHome(p, n); err != nil {
 			return err
 		}
 	}
@@ -66,8 +66,8 @@ func Wire(p *wiring.Plan, n wiring.Needs) error {
 // since is kept.
 func Undo(p *wiring.Plan) error {
 	p.Ledger.Undone = true
-	for _, tool := range tools.All {
-		if err := tool.UnwireHome(p); err != nil {
+	for _, program := range tool.All {
+		if err := program.UnwireHome(p); err != nil {
 			return err
 		}
 	}

@@ -9,8 +9,8 @@ import (
 
 	"credd/internal/failure"
 	"credd/internal/socket"
-	"credd/internal/tools"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool"
+	"credd/internal/tool/wiring"
 )
 
 // A Sidecar is an install in a volume that other containers share.
@@ -76,8 +76,8 @@ func (s *Sidecar) install(bin string) error {
 func (s *Sidecar) Wire(n wiring.Needs) (wiring.Notes, error) {
 	volume := s.volume // a copy, so that the notes are this call's alone
 	var err error
-	for _, tool := range tools.All {
-		err = errors.Join(err, tool.WireVolume(&volume, n))
+	for _, program := range tool.All {
+		err = errors.Join(err, program.WireVolume(&volume, n))
 	}
 	if err != nil {
 		err = cannotInstall(volume.Dir, err)

@@ -14,7 +14,7 @@ import (
 
 	"credd/internal/credential"
 	"credd/internal/rule"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool/wiring"
 )
 
 const (

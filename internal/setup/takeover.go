@@ -6,14 +6,14 @@ import (
 	"slices"
 	"time"
 
-	"credd/internal/borrow"
 	"credd/internal/broker"
 	"credd/internal/config"
+	"credd/internal/control/borrow"
 	"credd/internal/credential"
 	"credd/internal/failure"
 	"credd/internal/rule"
 	"credd/internal/socket"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool/wiring"
 	"credd/internal/vault"
 	"credd/internal/wire"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"credd/internal/failure"
-	"credd/internal/tools/wiring"
+	"credd/internal/tool/wiring"
 )
 
 // errChanged is wrapped by the error for a file that is no longer as it was read.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"credd/internal/credential"
-	"credd/internal/jsondoc"
-	"credd/internal/usertext"
+	"credd/internal/credfile/jsondoc"
+	"credd/internal/userfile"
 )
 
 // documentNames are the fields that always hold a client's whole file.
@@ -118,7 +118,7 @@ func documentText(raw string) []byte {
 	}
 	text := unquote(raw)
 	if decoded, err := base64.StdEncoding.DecodeString(strings.TrimSpace(text)); err == nil {
-		if plain, err := usertext.Decode(decoded); err == nil {
+		if plain, err := userfile.Decode(decoded); err == nil {
 			return plain
 		}
 	}

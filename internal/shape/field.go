@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 
 	"credd/internal/credential"
+	"credd/internal/credfile/jsondoc"
 	"credd/internal/failure"
-	"credd/internal/jsondoc"
 )
 
 // A Field names a value in a secret's data, from the outermost name inwards.

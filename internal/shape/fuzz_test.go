@@ -11,7 +11,7 @@ import (
 
 	"credd/internal/credential"
 	"credd/internal/credfile/dockerconfig"
-	"credd/internal/jsondoc"
+	"credd/internal/credfile/jsondoc"
 )
 
 func quote(text string) string { return jsondoc.Quote(credential.NewSecret(text)).Reveal() }

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"credd/internal/credential"
+	"credd/internal/credfile/jsondoc"
 	"credd/internal/failure"
-	"credd/internal/jsondoc"
 )
 
 // Write returns a copy of data from which Read would give this client login.

@@ -15,8 +15,8 @@ import (
 	"credd/internal/broker"
 	"credd/internal/credential"
 	"credd/internal/daemon"
-	"credd/internal/listener"
 	"credd/internal/socket"
+	"credd/internal/socket/listener"
 )
 
 const (

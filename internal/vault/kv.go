@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"credd/internal/credential"
+	"credd/internal/credfile/jsondoc"
 	"credd/internal/failure"
-	"credd/internal/jsondoc"
 )
 
 // A write that loses to another writer starts again, up to this many times.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"credd/internal/credential"
+	"credd/internal/credfile/jsondoc"
 	"credd/internal/failure"
-	"credd/internal/jsondoc"
 )
 
 func (c *Client) mint(ctx context.Context, m Mount, call Call) (credential.Reply, error) {

@@ -16,7 +16,7 @@ import (
 
 	"credd/internal/credential"
 	"credd/internal/failure"
-	"credd/internal/usertext"
+	"credd/internal/userfile"
 )
 
 // A transport reads the TLS files for every call, so that a new CA or client
@@ -126,7 +126,7 @@ func readAll(paths ...string) ([]byte, error) {
 		if path == "" {
 			continue
 		}
-		text, err := usertext.Read(path)
+		text, err := userfile.Read(path)
 		if err != nil {
 			return nil, err
 		}

@@ -11,10 +11,10 @@ import (
 
 	"credd/internal/credential"
 	"credd/internal/failure"
-	"credd/internal/usertext"
+	"credd/internal/userfile"
 )
 
-// The limits of one search. A file is also limited to usertext.MaxBytes.
+// The limits of one search. A file is also limited to userfile.MaxBytes.
 const (
 	MaxFiles   = 10_000    // of the kinds that are read
 	maxEntries = 1_000_000 // files and folders of any kind
@@ -159,7 +159,7 @@ func (f *finder) read(name string, client credential.Client) (text []byte, ok bo
 		text, err = readRegular(f.root, resolved)
 	}
 	if err == nil {
-		err = usertext.CheckLineEnds(text)
+		err = userfile.CheckLineEnds(text)
 	}
 	if err != nil {
 		f.addUnreadable(name, client, err)
@@ -189,7 +189,7 @@ func readRegular(root *os.Root, name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = usertext.Check(info)
+	err = userfile.Check(info)
 	if err != nil {
 		return nil, err
 	}
@@ -197,7 +197,7 @@ func readRegular(root *os.Root, name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return usertext.Decode(raw)
+	return userfile.Decode(raw)
 }
 
 // realPath follows the links of a folder, or of the folder that holds a file.

@@ -15,7 +15,7 @@ import (
 	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 
-	"credd/internal/hclfile"
+	"credd/internal/credfile/hclfile"
 )
 
 // A call is a module block, or an entry of required_providers.

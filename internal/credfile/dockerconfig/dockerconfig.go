@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"credd/internal/credential"
-	"credd/internal/jsondoc"
+	"credd/internal/credfile/jsondoc"
 )
 
 // TokenUser is the username by which a helper marks an identity token.

@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/hcl/hcl/token"
 
 	"credd/internal/credential"
-	"credd/internal/jsondoc"
+	"credd/internal/credfile/jsondoc"
 )
 
 // The parser recurses on brackets, and no recover catches a full stack.

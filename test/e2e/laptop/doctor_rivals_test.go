@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"credd/internal/doctor"
-	"credd/internal/tools/checklist"
+	"credd/internal/tool/checklist"
 	"credd/test/lab"
 )
 

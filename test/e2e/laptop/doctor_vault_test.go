@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"credd/internal/tools/checklist"
+	"credd/internal/tool/checklist"
 	"credd/test/lab"
 )
 

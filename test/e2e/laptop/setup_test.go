@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"credd/internal/tools/docker"
+	"credd/internal/tool/docker"
 	"credd/test/lab"
 )
 

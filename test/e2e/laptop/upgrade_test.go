@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"credd/internal/tools/wiring"
+	"credd/internal/tool/wiring"
 	"credd/test/lab"
 )
 

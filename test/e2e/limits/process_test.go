@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"credd/internal/listener"
 	"credd/internal/socket"
+	"credd/internal/socket/listener"
 	"credd/test/lab"
 )
 

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"credd/internal/helper/control"
+	"credd/internal/control"
 	"credd/internal/socket"
 	"credd/test/lab"
 )

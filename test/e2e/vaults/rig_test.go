@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"credd/internal/control"
 	"credd/internal/credential"
 	"credd/internal/failure"
-	"credd/internal/helper/control"
 	"credd/internal/socket"
 	"credd/internal/wire"
 	"credd/test/lab"

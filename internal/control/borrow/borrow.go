@@ -1,0 +1,52 @@
+// Package borrow lets a command use the token that `credd login` gave the user's
+// daemon, so that it needs no login of its own. Such a token is never revoked.
+package borrow
+
+import (
+	"context"
+	"errors"
+
+	"credd/internal/cache"
+	"credd/internal/config"
+	"credd/internal/control"
+	"credd/internal/credential"
+	"credd/internal/socket"
+	"credd/internal/vault"
+)
+
+// From returns a function that asks the daemon at path for a Vault's token. It
+// starts no daemon, and asks nothing for a Vault at which credd logs in by itself.
+func From(path socket.Path) func(config.Vault) (credential.Secret, bool) {
+	return func(v config.Vault) (credential.Secret, bool) {
+		if v.Address == "" || !v.Auth.Describe().TakesTokens {
+			return credential.Secret{}, false
+		}
+		return control.Connect(path).LendToken(v.Name, v.Address, v.Namespace)
+	}
+}
+
+// Client returns a client of one of c's Vaults that acts as the user: with the
+// daemon's token, or else with their own `vault login`. It never uses a login of
+// the config's, which could spend a secret ID. Call done when finished with it.
+func Client(c *config.Config, name string, daemon socket.Path) (client *vault.Client, done func(), err error) {
+	v, err := c.FindVault(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	v = c.AsUser(v)
+	settings := c.Settings(v)
+	if token, ok := From(daemon)(v); ok {
+		settings.Auth.Handed.Token = token
+	}
+	client = vault.New(settings, vault.Options{})
+	if settings.Auth.Handed.Token.IsSet() {
+		// The daemon may not know yet that its token has been revoked.
+		ctx, cancel := context.WithTimeout(context.Background(), cache.CallTimeout)
+		defer cancel()
+		if errors.Is(client.CheckLogin(ctx), vault.ErrTokenChanged) {
+			client.Close(ctx)
+			client = vault.New(c.Settings(v), vault.Options{})
+		}
+	}
+	return client, func() { client.CloseKeepingLeases(context.Background()) }, nil
+}

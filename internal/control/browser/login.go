@@ -1,0 +1,135 @@
+// Package browser is the person's half of an oidc login: it opens the
+// provider's page, and passes what the browser brings back to the daemon. The
+// daemon makes the calls to Vault, so the token never leaves it.
+package browser
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"strings"
+	"time"
+	"unicode"
+
+	"credd/internal/control"
+	"credd/internal/credential"
+	"credd/internal/failure"
+)
+
+// A Login is one run of `credd login`.
+type Login struct {
+	Daemon control.Client
+	Vault  string        // its name in the config; empty for the default
+	Wait   time.Duration // for the person
+	Out    io.Writer     // where the person reads
+
+	NoBrowser bool // only print the URL
+	IfNeeded  bool // do nothing if the daemon is logged in
+}
+
+// A client may ask again straight after a failure, as tofu does. That is the
+// same occasion, and opens no second page.
+const sameOccasion = 3 * time.Second
+
+// Run returns once the daemon is logged in. Logins to one Vault take turns, so
+// that one page opens however many helpers ask.
+func (l Login) Run(ctx context.Context) error {
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, l.Wait)
+	defer cancel()
+
+	// This comes before the turn, since it starts the daemon and so makes its folder.
+	nonce := credential.NewSecret(rand.Text())
+	start, err := l.Daemon.BeginLogin(l.Vault, nonce)
+	if err != nil {
+		return err
+	}
+
+	turn, err := takeTurn(ctx, l.Daemon.Socket.File+".login"+url.PathEscape(l.Vault), l.Out)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return l.timedOut()
+	case err != nil:
+		return failure.Fault.Failf("cannot lock the login: %v", err).
+			WithHint("run `credd login` as the daemon's user")
+	}
+	defer turn.release()
+	if (l.IfNeeded || turn.waited) && l.Daemon.CheckLogin(l.Vault) == nil {
+		return nil
+	}
+	if l.IfNeeded && turn.failedSince(began.Add(-sameOccasion)) {
+		return failure.Denial.Failf("a login has just failed").WithHint("run `%s` to try again", l.command())
+	}
+
+	err = l.signIn(ctx, start.URL, start.Port, nonce)
+	if err != nil {
+		turn.noteFailure()
+	}
+	return err
+}
+
+func (l Login) signIn(ctx context.Context, page string, port int, nonce credential.Secret) error {
+	state, err := stateOf(page)
+	if err != nil {
+		return err
+	}
+	callback, err := listen(port, state, l.Out, func(reply url.Values) error {
+		reply.Set("client_nonce", nonce.Reveal())
+		return l.Daemon.FinishLogin(l.Vault, credential.NewSecret(reply.Encode()))
+	})
+	if err != nil {
+		return err
+	}
+	defer callback.close()
+
+	fmt.Fprintf(l.Out, "credd: to log in to Vault, sign in at\n\n    %s\n\n", page)
+	if !l.NoBrowser {
+		go l.openOrExplain(page)
+	}
+	select {
+	case <-ctx.Done():
+		return l.timedOut()
+	case err := <-callback.outcome:
+		if err == nil {
+			fmt.Fprintln(l.Out, "credd: logged in")
+		}
+		return err
+	}
+}
+
+func (l Login) openOrExplain(page string) {
+	err := open(page)
+	if err != nil {
+		fmt.Fprintf(l.Out, "credd: cannot open a browser (%v), so open that URL yourself\n", err)
+	}
+}
+
+// stateOf returns the value by which the provider's reply to a page is known.
+// It also keeps anything but a web page from the system's opener, which would
+// start whatever program a URL's scheme names, and anything but one visible
+// word from the terminal.
+func stateOf(page string) (string, error) {
+	parsed, err := url.Parse(page)
+	isWebPage := err == nil && (parsed.Scheme == "https" || parsed.Scheme == "http")
+	isOneWord := !strings.ContainsFunc(page, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	if !isWebPage || !isOneWord || parsed.Query().Get("state") == "" {
+		return "", failure.Fault.Failf("Vault's sign-in URL is not that of an OIDC provider's web page").
+			WithHint("check the mount's oidc_discovery_url; on OpenBao, the role needs callback_mode=client")
+	}
+	return parsed.Query().Get("state"), nil
+}
+
+func (l Login) timedOut() error {
+	return failure.Denial.Failf("nobody finished signing in within %v", l.Wait).
+		WithHint("run `%s` again, and keep the page open until it says that you are logged in", l.command())
+}
+
+func (l Login) command() string {
+	if l.Vault == "" {
+		return "credd login"
+	}
+	return "credd login --vault " + l.Vault
+}

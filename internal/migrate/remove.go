@@ -1,0 +1,122 @@
+package migrate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"credd/internal/credfile"
+	"credd/internal/failure"
+	"credd/internal/setup"
+	"credd/internal/tool/wiring"
+)
+
+// removeServed takes out of the files each entry that the daemon serves, and that
+// its client would then get from the daemon.
+func removeServed(names []string, d *daemon, report *Report) error {
+	found, err := scan(names)
+	if err != nil {
+		return err
+	}
+	for _, item := range itemsOf(found.chosen) {
+		err := d.readBackFromVault(item.Login)
+		switch {
+		case err == nil && item.Unwired != "":
+			item.set(Kept, item.Unwired)
+		case err == nil:
+			item.set(Removed, "")
+		case errors.Is(err, errDiffers) || !wasServed(report, item.Login):
+			continue
+		default:
+			report.Removals = nil
+			return fmt.Errorf("nothing was removed: %w", err)
+		}
+		report.Removals = append(report.Removals, item)
+	}
+	keepWhatIsNeeded(report.Removals)
+
+	for _, file := range found.chosen {
+		clean(file, report)
+	}
+	return nil
+}
+
+// wasServed reports whether an earlier step found a login in Vault.
+func wasServed(report *Report, l *credfile.Login) bool {
+	return slices.ContainsFunc(report.Logins, func(item *Item) bool {
+		return item.Where() == l.Where() && item.inVault()
+	})
+}
+
+// planRemoval is removeServed for a dry run, in which the wiring is taken to work.
+func planRemoval(report *Report) {
+	for _, item := range report.Logins {
+		if !item.inVault() {
+			continue
+		}
+		removal := &Item{Login: item.Login, Outcome: Removed}
+		if item.Outcome == Compared {
+			removal.Detail = "if it is the same"
+		}
+		report.Removals = append(report.Removals, removal)
+	}
+	keepWhatIsNeeded(report.Removals)
+}
+
+// keepWhatIsNeeded holds back the entries that have a reason to stay, and those
+// that keep their client from a different login.
+func keepWhatIsNeeded(removals []*Item) {
+	for _, item := range removals {
+		differs := func(l *credfile.Login) bool { return !l.Is(item.Credential) }
+		reason := item.Keep
+		if i := slices.IndexFunc(item.Hides, differs); i >= 0 {
+			other := item.Hides[i].Where()
+			reason = cmp.Or(reason, "the other login at "+other+" would be used; remove that first")
+		}
+		if reason != "" {
+			item.set(Kept, reason)
+		}
+	}
+}
+
+// clean rewrites one file in one step.
+func clean(file *credfile.File, report *Report) {
+	var items []*Item
+	var gone []*credfile.Login
+	for _, item := range report.Removals {
+		if item.Outcome == Removed && item.File == file.Path {
+			items, gone = append(items, item), append(gone, item.Login)
+		}
+	}
+	if len(gone) == 0 {
+		return
+	}
+	before, after, err := file.Without(gone)
+	if err == nil {
+		err = replace(file.Path, string(before), string(after))
+	}
+	switch {
+	case err != nil:
+		for _, item := range items {
+			item.set(Failed, "it is still in the file")
+		}
+		report.Failures = append(report.Failures,
+			failure.Fault.Failf("the logins are still in %s: %v", file.Path, cause(err)).
+				WithHint("mend that and import again, or delete the entries yourself: credd serves them"))
+	case file.Format.Caveat != nil:
+		report.Notes = append(report.Notes, file.Format.Caveat)
+	}
+}
+
+func replace(path, before, after string) error {
+	_, err := setup.Apply(func(p *wiring.Plan) error {
+		file, err := wiring.ReadFile(path)
+		if err == nil && file.Text != before {
+			return errors.New("another program has just changed it")
+		}
+		p.Write(file, after, wiring.FileOptions{})
+		return err
+	})
+	return err
+}

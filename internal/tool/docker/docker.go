@@ -1,0 +1,147 @@
+// Package docker makes docker, and the programs that share its config.json, call
+// credd's helper. That file has two keys for it: credHelpers names a helper for
+// each exact host, and credsStore one for all the others.
+package docker
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"credd/internal/credential"
+	"credd/internal/rule"
+	"credd/internal/tool/wiring"
+)
+
+// Tool is docker.
+type Tool struct{}
+
+const (
+	configName = "config.json"
+	// originalNote is a file beside the config of a `credd run`, which holds the
+	// path of the user's own.
+	originalNote = "credd-original"
+)
+
+// ConfigFile returns the path of the config.json that docker reads.
+func ConfigFile(home string) string {
+	dir := cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker"))
+	path, _ := filepath.Abs(filepath.Join(dir, configName))
+	return path
+}
+
+// ownConfigFile is ConfigFile, but under `credd run` it is still the user's own.
+func ownConfigFile(home string) string {
+	path := ConfigFile(home)
+	original, noted := originalOf(filepath.Dir(path))
+	if noted {
+		return original
+	}
+	return path
+}
+
+// originalOf returns the user's own config, if dir is the folder of a `credd run`.
+func originalOf(dir string) (path string, noted bool) {
+	text, _ := os.ReadFile(filepath.Join(dir, originalNote))
+	return string(text), len(text) > 0
+}
+
+// defaultConfigFile is the one that tofu reads, and that crane looks for,
+// whatever DOCKER_CONFIG says.
+func defaultConfigFile(home string) string { return filepath.Join(home, ".docker", configName) }
+
+// craneFallback returns the file of podman's that crane is using, if any. It does
+// so only for as long as docker has no config.
+func craneFallback(home string) string {
+	if wiring.Exists(defaultConfigFile(home)) || wiring.Exists(ownConfigFile(home)) {
+		return ""
+	}
+	files := append([]string{os.Getenv(authFileVariable)}, sharedAuthFiles(home)...)
+	first := slices.IndexFunc(files, wiring.Exists)
+	if first < 0 {
+		return ""
+	}
+	return files[first]
+}
+
+// sharedAuthFiles returns the files of podman's that crane and tofu know too.
+func sharedAuthFiles(home string) []string {
+	var files []string
+	for _, dir := range []string{os.Getenv("XDG_RUNTIME_DIR"), wiring.ConfigHome(home)} {
+		if dir != "" {
+			files = append(files, filepath.Join(dir, "containers", "auth.json"))
+		}
+	}
+	return files
+}
+
+// TofuFiles returns the files in which tofu looks for an OCI registry's login, in order.
+func TofuFiles(home string) []string { return append(sharedAuthFiles(home), defaultConfigFile(home)) }
+
+// KeyringHosts returns the credsStore in ~/.docker/config.json, unless it is
+// credd, and the hosts for which tofu asks that. tofu prefers a login in a file.
+func KeyringHosts(home string) (keyring string, hosts []string) {
+	inFile := map[string]bool{}
+	for _, path := range TofuFiles(home) {
+		for _, l := range keysAt(path).Logins {
+			inFile[l.Server] = inFile[l.Server] || l.Credential.Password.IsSet()
+		}
+	}
+	keys := keysAt(defaultConfigFile(home))
+	return keys.keyring(), slices.DeleteFunc(keys.keyringKeys(), func(host string) bool { return inFile[host] })
+}
+
+// Hosts returns the keys of credHelpers that n calls for. docker compares them
+// exactly, so there is one for each spelling.
+func Hosts(n wiring.Needs) []string {
+	var hosts []string
+	for _, p := range n.Docker {
+		host, exact := p.ExactHost()
+		if exact && p.Segments == nil {
+			_, typed, _ := credential.SplitURL(p.Text)
+			hosts = append(append(hosts, typed), spellings(host)...)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+func spellings(host string) []string {
+	if slices.Contains(credential.DockerHubSpellings, host) {
+		return credential.DockerHubSpellings
+	}
+	return []string{host}
+}
+
+// HasWildcard reports whether a docker rule has no exact host.
+func HasWildcard(n wiring.Needs) bool {
+	return slices.ContainsFunc(n.Docker, func(p rule.Pattern) bool {
+		_, exact := p.ExactHost()
+		return !exact
+	})
+}
+
+// needsStore reports whether the helper must be the credsStore: a key of
+// credHelpers is one exact host, and its helper is never told the path.
+func needsStore(n wiring.Needs) bool {
+	hasPath := slices.ContainsFunc(n.Docker, func(p rule.Pattern) bool { return p.Segments != nil })
+	return n.Remember || hasPath || HasWildcard(n)
+}
+
+// detectKeyring returns the store that the docker command picks by itself, for
+// as long as its config has no login and names no helper.
+func detectKeyring() string {
+	name := "secretservice"
+	switch {
+	case runtime.GOOS == "darwin":
+		name = "osxkeychain"
+	case wiring.Installed("pass"):
+		name = "pass"
+	}
+	if !wiring.Installed("docker-credential-" + name) {
+		return ""
+	}
+	return name
+}

@@ -1,0 +1,172 @@
+package docker
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"credd/internal/credential"
+	"credd/internal/credfile/dockerconfig"
+	"credd/internal/tool/wiring"
+)
+
+const forceHint = "run `credd setup --force`; `credd setup --undo` puts it back"
+
+// WireHome edits the user's config.json.
+func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
+	records, err := wiring.LoadEdits[record](&p.Ledger, ledgerKey)
+	if err != nil {
+		return err
+	}
+	path := ownConfigFile(p.Home)
+	r, wiredBefore := records[path]
+	if !wiredBefore && !n.WantsDocker() {
+		return nil
+	}
+	c, file, err := ReadConfig(path)
+	if err != nil {
+		return err
+	}
+	if !wiredBefore {
+		r = newRecord(c, file)
+	}
+	before := c.Text()
+	want := wantedAtHome(p, n, r.usersOwn(c.Keys), c.Keys, path)
+	p.Takeovers = append(p.Takeovers, takeovers(n, c.Keys, want)...)
+	r.change(c, want)
+	if n.WantsDocker() && !wiring.Installed(wiring.DockerHelper) {
+		p.Notes.Addf("add "+p.Bin+" to PATH", "docker will not find %s", wiring.DockerHelper)
+	}
+	switch after := c.Text(); {
+	case after == before:
+	case !wiring.Replaceable(path):
+		keys := strings.Join(strings.Fields(showKeys(after)), " ")
+		p.Notes.Addf("give its source these keys: "+keys, "docker is not wired: %s cannot be written", path)
+		return nil
+	default:
+		p.Write(file, after, wiring.FileOptions{Mode: 0o600, View: showKeys, ListsHosts: true})
+		noteCraneFallback(p, path, want)
+	}
+	records[path] = r
+	return wiring.SaveEdits(&p.Ledger, ledgerKey, records)
+}
+
+// wantedAtHome returns the keys that n calls for, on top of the user's own. It
+// takes no place from the user without --force, which is needed only once.
+func wantedAtHome(p *wiring.Plan, n wiring.Needs, user, now Keys, path string) Keys {
+	served := map[string]bool{}
+	for _, host := range p.TakeRegistries {
+		served[normalHost(host)] = true
+	}
+	want := user.wanted(n, func(c claim) bool {
+		current := now.Store
+		if c.host != "" {
+			current = now.Helpers[c.host]
+		}
+		free := c.helper == "" && (c.login == "" || served[normalHost(c.host)])
+		if free || p.Force || current == wiring.HelperName {
+			return true
+		}
+		noteLeftAlone(p, c, path)
+		return false
+	})
+	// docker looks for a keyring only while its config has no credHelpers.
+	if !needsStore(n) && len(want.Helpers) > 0 && user.Store == "" &&
+		(now.keyring() != "" || user.isBlank()) {
+		want.Store = cmp.Or(now.keyring(), detectKeyring())
+	}
+	return want
+}
+
+// takeovers returns the exact hosts that want gives to credd, and now does not.
+// A wildcard leaves the keyring the logins that it holds.
+func takeovers(n wiring.Needs, now, want Keys) []wiring.Takeover {
+	helperOf := map[string]string{}
+	for _, key := range now.keyringKeys() {
+		helperOf[normalHost(key)] = "docker-credential-" + now.Store
+	}
+	var found []wiring.Takeover
+	for _, pattern := range n.Docker {
+		host, _ := pattern.ExactHost()
+		if want.Helpers[host] == wiring.HelperName && now.Helpers[host] != wiring.HelperName {
+			helper := func() string { return helperOf[host] }
+			found = append(found, wiring.Takeover{Client: credential.Docker, Pattern: pattern, Helper: helper})
+		}
+	}
+	return found
+}
+
+func noteLeftAlone(p *wiring.Plan, c claim, path string) {
+	const exactOnly = "docker is wired for exact hosts only: " +
+		"wildcards, paths and remembered logins need credsStore, "
+	switch {
+	case c.host == "" && c.helper != "":
+		p.Notes.Addf(forceHint, exactOnly+"which is %q in %s", c.helper, path)
+	case c.host == "":
+		p.Notes.Addf(forceHint, exactOnly+"which would hide the logins in %s", path)
+	case c.helper != "":
+		p.Notes.Addf(forceHint,
+			"docker is not wired for %s: %s gives it to docker-credential-%s", c.host, path, c.helper)
+	default:
+		p.Notes.Addf("run `docker logout "+c.login+"` and then `credd setup`, or "+forceHint,
+			"docker is not wired for %s: that would hide the login for it in %s", c.host, path)
+	}
+	if c.host == "" {
+		p.KeptDockerStore = c.helper != ""
+	} else {
+		p.UnwiredRegistries = append(p.UnwiredRegistries, c.host)
+	}
+}
+
+// noteCraneFallback names the file that a first config.json hides from crane, unless
+// credd now answers for each of its logins.
+func noteCraneFallback(p *wiring.Plan, config string, want Keys) {
+	fallback := craneFallback(p.Home)
+	if fallback == "" {
+		return
+	}
+	hidden := keysAt(fallback)
+	hidden.Logins = slices.DeleteFunc(hidden.Logins, func(l dockerconfig.Login) bool {
+		return want.Helpers[normalHost(l.Server)] == wiring.HelperName
+	})
+	if !hidden.isBlank() {
+		p.Notes.Addf("`credd import` moves them to Vault, or `crane auth login` adds one to the new file",
+			"now that there is a %s, crane no longer reads the logins in %s", config, fallback)
+	}
+}
+
+// UnwireHome gives each config.json that was edited the user's own keys again.
+func (Tool) UnwireHome(p *wiring.Plan) error {
+	records, err := wiring.LoadEdits[record](&p.Ledger, ledgerKey)
+	if err != nil {
+		return err
+	}
+	for _, path := range slices.Sorted(maps.Keys(records)) {
+		if err := unwire(p, path, records[path]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func unwire(p *wiring.Plan, path string, r record) error {
+	c, file, err := ReadConfig(path)
+	if err != nil || !file.Exists {
+		return err
+	}
+	before, user := c.Text(), r.usersOwn(c.Keys)
+	if user.Store == "" && len(c.Logins) > 0 {
+		user.Store = c.keyring() // logins have gone into the keyring since
+	}
+	r.change(c, user)
+	after, blank := c.Text(), len(c.root().Members) == 0
+	if after == before {
+		return nil
+	}
+	if blank && r.Blank != nil {
+		after = *r.Blank
+	}
+	p.Restore(file, after, blank, wiring.FileOptions{View: showKeys})
+	return nil
+}

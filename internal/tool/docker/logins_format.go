@@ -1,0 +1,131 @@
+package docker
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"credd/internal/credential"
+	"credd/internal/credfile"
+	"credd/internal/credfile/dockerconfig"
+	"credd/internal/credfile/jsondoc"
+)
+
+func loginFormat() *credfile.Format {
+	return &credfile.Format{
+		Names:   []string{configName, "auth.json", ".dockerconfigjson", ".dockercfg"},
+		Fits:    isLoginFile,
+		Parse:   parseLogins,
+		Judge:   judgeFile,
+		Without: withoutLogins,
+	}
+}
+
+func isAuths(name string) bool { return strings.EqualFold(name, authsKey) }
+
+// secrets are the members of an entry that hold one.
+type secrets struct{ Auth, Password, IdentityToken, RegistryToken string }
+
+func secretsIn(entry jsondoc.Member) secrets {
+	var s secrets
+	_ = json.Unmarshal(entry.Value, &s) // what is not an entry has none
+	return s
+}
+
+func isLoginFile(text []byte) bool {
+	if jsondoc.Check(text) != nil {
+		return bytes.Contains(text, []byte(`"auths"`)) // so that it gets an error with a line
+	}
+	entries, isFlat, _ := dockerconfig.Entries(text)
+	return !isFlat || slices.ContainsFunc(entries, func(e jsondoc.Member) bool {
+		return secretsIn(e).Auth != "" || strings.ContainsAny(e.Name, ".:") && secretsIn(e).Password != ""
+	})
+}
+
+func parseLogins(text []byte) ([]*credfile.Login, error) {
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, nil
+	}
+	read, err := dockerconfig.Logins(text)
+	entries, _, _ := dockerconfig.Entries(text)
+	lastOf := map[string]int{} // of a key that is there twice, the last counts
+	for i, e := range entries {
+		lastOf[e.Name] = i
+	}
+
+	var logins []*credfile.Login
+	for _, entry := range read {
+		index := lastOf[entry.Server]
+		held := secretsIn(entries[index])
+		if held == (secrets{}) {
+			continue
+		}
+		l := &credfile.Login{
+			Client: credential.Docker, Credential: entry.Credential, Line: entry.Line, Index: index,
+		}
+		setAddress(l, entry)
+		switch {
+		case entry.Err != nil:
+			l.Unfit = entry.Err.Error()
+		case held.RegistryToken != "":
+			l.Unfit = `docker sends its "registrytoken", which no helper can pass on`
+			l.Keep = l.Unfit
+		case held.IdentityToken != "" && hasPassword(held):
+			l.Keep = "it also has a password, and only its identity token was imported"
+		}
+		logins = append(logins, l)
+	}
+	return logins, err
+}
+
+// hasPassword looks past an identity token, beside which docker writes an auth
+// that has only a username.
+func hasPassword(s secrets) bool {
+	pair, _ := base64.StdEncoding.DecodeString(s.Auth)
+	_, password, _ := strings.Cut(string(pair), ":")
+	return password != "" || s.Password != ""
+}
+
+func setAddress(l *credfile.Login, entry dockerconfig.Login) {
+	if isHubSession(entry) {
+		l.Unused = "it is a token of the docker command's own session with Docker Hub"
+		return
+	}
+	server := entry.Server
+	_, host, path := credential.SplitURL(server)
+	if normalHost(host) == credential.DockerHub {
+		host = credential.DockerHub
+	}
+	if path = strings.Trim(path, "/"); slices.Contains(credential.Docker.Traits().APIRoots, path) {
+		path = ""
+	}
+	l.Pattern = strings.TrimSuffix(host+"/"+path, "/")
+	// Only the kubelet takes a wildcard. Any host that fits can stand for it.
+	l.URL = strings.ReplaceAll(l.Pattern, "*", "any")
+	l.IsAlias = server != l.Pattern && server != credential.DockerHubIndex
+}
+
+// judgeFile marks a key such as https://r.test, where the file also has r.test.
+func judgeFile(logins []*credfile.Login) {
+	var exact, aliases []*credfile.Login
+	for _, l := range logins {
+		if l.IsAlias {
+			aliases = append(aliases, l)
+		} else {
+			exact = append(exact, l)
+		}
+	}
+	credfile.Shadow(slices.Concat(exact, aliases), func(earlier, later *credfile.Login) bool {
+		return !earlier.IsAlias && later.IsAlias && earlier.Pattern == later.Pattern
+	})
+}
+
+func withoutLogins(text []byte, indexes []int) ([]byte, error) {
+	_, isFlat, _ := dockerconfig.Entries(text)
+	if isFlat {
+		return credfile.CutMembers(text, nil, indexes)
+	}
+	return credfile.CutMembers(text, isAuths, indexes)
+}

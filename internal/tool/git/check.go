@@ -1,0 +1,228 @@
+package git
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"credd/internal/credential"
+	"credd/internal/credfile"
+	"credd/internal/failure"
+	githelper "credd/internal/helper/git"
+	"credd/internal/rule"
+	"credd/internal/tool/checklist"
+	"credd/internal/tool/wiring"
+	"credd/internal/wire"
+)
+
+// Check finds what keeps git from calling credd.
+func (Tool) Check(e *checklist.Exam) {
+	if !e.Needs.WantsGit() || !wiring.Installed("git") {
+		return
+	}
+	// tofu clones its modules outside any repository, and the user perhaps in one.
+	outside, err := gitSettings(outsideRepository)
+	if err != nil {
+		e.AddError("git", err)
+		return
+	}
+	here := outside
+	if !e.IgnoreRepository {
+		here, _ = gitSettings("") // git reports a repository's broken config at every turn
+	}
+	patterns := e.Needs.Git
+	if e.Needs.Remember {
+		patterns = append(slices.Clone(patterns),
+			rule.Pattern{Text: "the hosts whose logins it remembers"})
+	}
+	for _, p := range patterns {
+		url := p.URL("probe")
+		general, local := applying(outside, url), applying(here, url)
+		switch i := slices.IndexFunc(helpersIn(local), isOurs); {
+		case slices.ContainsFunc(helpersIn(general), isOurs):
+			checkHelpers(e, p, general)
+			if !slices.Equal(general, local) {
+				checkHelpers(e, p, local)
+			}
+		case i >= 0:
+			e.Add("git", checklist.Fail, wiringFix(e),
+				"credd's helper for %s is set only in %s, so module clones will miss it", p.Text,
+				helpersIn(local)[i].file)
+		default:
+			e.Add("git", checklist.Fail, wiringFix(e), "git does not call credd for %s", p.Text)
+		}
+	}
+	checkRivals(e, here)
+	checkForm(e, here)
+	e.CheckCopies("git", Logins())
+	e.Pass("git", "calls credd for each of its rules")
+}
+
+func writesToDisk(h setting) error {
+	return failure.Fault.
+		Failf("%s can write to disk the passwords that credd remembers, or gives under a rule for *",
+			h.title()).
+		WithHint("%s", removal(h))
+}
+
+// storeHelpers warns of the helpers that write passwords to disk, where n is for
+// every host and so credd's wiring leaves the user's helpers in place.
+func storeHelpers(n wiring.Needs) []error {
+	if !n.Remember && !slices.ContainsFunc(n.Git, func(p rule.Pattern) bool { return p.Labels == nil }) {
+		return nil
+	}
+	settings, _ := gitSettings("") // without a git there is nothing to warn of
+	var warnings []error
+	for _, h := range helpersIn(applying(settings, rule.Pattern{}.URL("probe"))) {
+		if h.runs(storeHelper) {
+			warnings = append(warnings, writesToDisk(h))
+		}
+	}
+	return warnings
+}
+
+// checkForm says where another helper makes credd answer with a ready-made header
+// in place of a password, and warns if the installed git leaves that off a large push.
+func checkForm(e *checklist.Exam, settings []setting) {
+	output, _ := exec.Command("git", "version").Output() // it has just listed its config
+	version := strings.TrimSpace(string(output))
+	if !githelper.TakesHeader(version) {
+		return
+	}
+	pushesFail := githelper.DropsHeader(version) && last(settings, "postbuffer").value == ""
+	helpers := slices.DeleteFunc(slices.Clone(settings), func(s setting) bool { return s.name != "helper" })
+	var listed []githelper.Setting
+	for _, s := range helpers {
+		listed = append(listed, githelper.Setting{URL: s.url, Value: s.value})
+	}
+	for _, p := range e.Needs.Git {
+		url := p.URL("probe")
+		address := wire.ParseAddress(url)
+		withoutPath := wire.Address{Scheme: address.Scheme, Host: address.Host}
+		if githelper.OtherHelper(listed, withoutPath) < 0 {
+			continue // a path only rules helpers out, and this spares a git process
+		}
+		applied := applying(settings, url)
+		if !usesPath(applied) {
+			address = withoutPath
+		}
+		other := githelper.OtherHelper(listed, address)
+		if other < 0 || !slices.ContainsFunc(helpersIn(applied), isOurs) {
+			continue
+		}
+		cause := fmt.Sprintf("to keep the password for %s from %s, credd gives git a ready-made header",
+			p.Text, helpers[other].title())
+		if pushesFail {
+			e.Add("git", checklist.Warn,
+				"git config --global http.postBuffer 500M  # or use git 2.54 or later",
+				"%s, which %s leaves off a push of over 1 MiB", cause, version)
+		} else {
+			e.Pass("git", "%s, which only Digest and dumb HTTP hosts cannot take", cause)
+		}
+	}
+}
+
+func isOurs(s setting) bool { return s.runs(wiring.GitHelper) }
+
+func wiringFix(e *checklist.Exam) string {
+	variables, _ := includeEnv(filepath.Join(e.Sidecar, "gitconfig"))
+	return e.WireWith(variables...)
+}
+
+func checkHelpers(e *checklist.Exam, p rule.Pattern, settings []setting) {
+	helpers := helpersIn(settings)
+	ours := slices.IndexFunc(helpers, isOurs)
+	if ours < 0 { // a repository's own config has reset the list
+		reset := settings[len(settings)-1]
+		for _, s := range settings {
+			if s.name == "helper" && s.value == "" {
+				reset = s
+			}
+		}
+		e.Add("git", checklist.Fail, unset(e, reset),
+			"%s turns credd's helper off for %s", reset.file, p.Text)
+		return
+	}
+	if program := helpers[ours].program(); !filepath.IsAbs(program) {
+		e.CheckOnPath("git", program)
+	} else if !wiring.IsHelper(program, wiring.GitHelper) {
+		e.Add("git", checklist.Fail, wiringFix(e),
+			"git runs %s, which is missing or is another program", program)
+	}
+	if p.Segments != nil && !usesPath(settings) {
+		e.Add("git", checklist.Fail, wiringFix(e),
+			"git does not send the path that %s needs, since useHttpPath is off", p.Text)
+	}
+	for i, h := range helpers {
+		switch {
+		case isOurs(h):
+		case p.Labels == nil && h.runs(storeHelper):
+			// Under * the user's other helpers are meant to stay.
+			warning := failure.From(writesToDisk(h))
+			if !servesEachStoredLogin(e) {
+				// Otherwise its other logins would stop working.
+				warning.Hint = checklist.RunImport + " && " + warning.Hint
+			}
+			e.AddError("git", warning)
+		case p.Labels == nil:
+		case i < ours:
+			e.Add("git", checklist.Fail, overrule(e, p, h),
+				"%s answers for %s before credd, and is given its passwords", h.title(), p.Text)
+		case !h.runs(cacheHelper):
+			e.Add("git", checklist.Fail, overrule(e, p, h),
+				"%s comes after credd, and can write to disk the passwords for %s", h.title(), p.Text)
+		}
+	}
+}
+
+// overrule returns the fix for another helper, which may hold the only login that
+// works: for the rule's hosts, or for others if the fix takes the helper away.
+func overrule(e *checklist.Exam, p rule.Pattern, h setting) string {
+	fix := unset(e, h)
+	_, isExact := p.ExactHost()
+	switch {
+	case h.value == "store" && servesEachStoredLogin(e):
+	case fix == wiringFix(e) && (!isExact || e.Serves(credential.Git, p.URL("probe"))):
+	case h.runs(cacheHelper):
+	default:
+		return "put that helper's logins in Vault first; then: " + fix
+	}
+	return fix
+}
+
+// servesEachStoredLogin also counts the logins that are not in use outside a
+// repository, since the helper of a repository may use them.
+func servesEachStoredLogin(e *checklist.Exam) bool {
+	return !slices.ContainsFunc(credfile.Logins(Logins().Find(e.Home)), func(l *credfile.Login) bool {
+		return l.File != netrcFile(e.Home) && !e.Serves(l.Client, l.URL)
+	})
+}
+
+// unset returns the fix for a setting that is in credd's way. credd's wiring
+// overrules those that git reads before it, and so need not remove them.
+func unset(e *checklist.Exam, s setting) string {
+	if e.Sidecar != "" || s.scope == "system" || s.scope == "global" {
+		return wiringFix(e)
+	}
+	return removal(s)
+}
+
+func removal(s setting) string {
+	if s.file == "" && !s.alone {
+		return fmt.Sprintf("take that %s out of the %s, and keep their other settings", s.name, s.place())
+	}
+	if s.file == "" {
+		return "unset GIT_CONFIG_COUNT GIT_CONFIG_PARAMETERS"
+	}
+	return configCommand(s) + " --unset-all " + wiring.ShellQuote(s.key)
+}
+
+// configCommand returns the start of a command that edits a setting's file.
+func configCommand(s setting) string {
+	if s.scope == "local" && !filepath.IsAbs(s.file) {
+		return "git config --local" // its path is from the top of the repository
+	}
+	return "git config --file " + wiring.ShellQuote(s.file)
+}

@@ -1,0 +1,153 @@
+package git
+
+import (
+	"bytes"
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"credd/internal/credential"
+	"credd/internal/credfile"
+	"credd/internal/credfile/gitcredentials"
+	"credd/internal/credfile/jsondoc"
+	"credd/internal/failure"
+)
+
+const storeFileName = ".git-credentials"
+
+// Logins describes the logins that git takes from disk: those of its `store`
+// helper, and those in .netrc, which curl tries before git asks any helper.
+func Logins() credfile.Finder {
+	return credfile.Finder{
+		Client:   credential.Git,
+		Formats:  []*credfile.Format{storeFormat(), netrcFormat()},
+		Find:     findLogins,
+		Guard:    func(home string, logins []*credfile.Login) { readUserHelpers(home).guard(logins) },
+		Document: storedFile,
+		Advise:   adviseOnAccounts,
+	}
+}
+
+func findLogins(home string) []*credfile.File {
+	user := readUserHelpers(home)
+	paths := filesOfStores(slices.Concat(user.settings, user.partial), home)
+	stores := storeFormat().Read(append(paths, defaultStoreFiles(home)...)...)
+	netrcs := netrcFormat().Read(netrcFile(home))
+	files := slices.Concat(netrcs, stores)
+
+	var usual []*credfile.Login // those of the stores that every repository uses
+	for _, l := range credfile.Logins(stores) {
+		switch helpers := user.at(l.URL); {
+		case user.reads(helpers.usual, l):
+			usual = append(usual, l)
+		case !user.reads(helpers.partial, l):
+			l.Unused = cmp.Or(l.Unused, "git has no `store` helper that reads this file for this host")
+		}
+	}
+	for _, l := range credfile.Logins(files) {
+		if !slices.ContainsFunc(user.at(l.URL).usual, isOurs) {
+			l.Unwired = "git does not call credd for this host; see `credd doctor`"
+		}
+	}
+	user.guard(credfile.Logins(files))
+	judgeStore(usual)
+	judgeNetrc(credfile.Logins(netrcs))
+	markRivals(credfile.Logins(netrcs), usual)
+	return files
+}
+
+func storeFormat() *credfile.Format {
+	return &credfile.Format{
+		Names: []string{storeFileName, "git-credentials"},
+		Fits: func(text []byte) bool {
+			return regexp.MustCompile(`(?m)^[a-zA-Z]+://[^/\s]*:[^/\s]*@`).Match(text)
+		},
+		Parse:   parseStore,
+		Judge:   judgeStore,
+		Without: withoutLines,
+	}
+}
+
+func parseStore(text []byte) ([]*credfile.Login, error) {
+	var logins []*credfile.Login
+	for _, e := range gitcredentials.Parse(text) {
+		l := &credfile.Login{Client: credential.Git, Line: e.Line, Index: e.Line}
+		logins = append(logins, l)
+		scope, err := e.Scope()
+		switch {
+		case e.Err != nil:
+			l.Unused = e.Err.Error()
+			continue
+		case err != nil:
+			l.Unfit = err.Error()
+			continue
+		case strings.Contains(e.Path, "@") && !strings.Contains(e.Host, "."):
+			// What passes for the host is likely a part of the password, so it is not shown.
+			l.Unused = "its password has a / that is not percent-encoded"
+			continue
+		case e.Ignored:
+			l.Unused = "git cannot read it: a space is around it, or a character is not percent-encoded"
+		}
+		l.Credential = credential.Credential{Username: e.Username, Password: e.Password}
+		l.URL, l.Pattern = e.URL(), scope.Origin()
+	}
+	return logins, nil
+}
+
+// judgeStore counts a line with a path as in use whatever git's config says, since
+// any repository may set useHttpPath for itself.
+func judgeStore(logins []*credfile.Login) {
+	credfile.Shadow(logins, func(earlier, later *credfile.Login) bool {
+		scheme, host, _ := credential.SplitURL(earlier.URL)
+		return earlier.Credential.Username == later.Credential.Username &&
+			(later.URL == earlier.URL || later.URL == scheme+"://"+host)
+	})
+}
+
+// withoutLines takes out lines by their numbers.
+func withoutLines(text []byte, numbers []int) ([]byte, error) {
+	var kept []byte
+	number := 0
+	for line := range bytes.Lines(text) {
+		number++
+		if !slices.Contains(numbers, number) {
+			kept = append(kept, line...)
+		}
+	}
+	return kept, nil
+}
+
+// storedFile returns a .git-credentials of the logins, in their order, unless they
+// are all one username and password for the whole host.
+func storedFile(logins []*credfile.Login) credential.Fields {
+	var lines []string
+	needed := false
+	for _, l := range logins {
+		e := gitcredentials.Entry{Username: l.Credential.Username, Password: l.Credential.Password}
+		e.Scheme, e.Host, e.Path = credential.SplitURL(l.URL)
+		if line := gitcredentials.Render(e).Reveal(); !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+		isPartial := e.Username == "" || e.Password.Len() == 0
+		needed = needed || isPartial || e.Path != "" || !l.Is(logins[0].Credential)
+	}
+	if !needed {
+		return nil
+	}
+	return credential.Fields{storeFileName: jsondoc.Quote(credential.NewSecret(strings.Join(lines, "")))}
+}
+
+// adviseOnAccounts warns of a host that has several accounts.
+func adviseOnAccounts(logins []*credfile.Login) []error {
+	first := logins[0]
+	isOther := func(l *credfile.Login) bool { return l.Credential.Username != first.Credential.Username }
+	if !slices.ContainsFunc(logins, isOther) {
+		return nil
+	}
+	return []error{failure.Fault.
+		Failf("%s has several accounts, and git gets the one from %s unless it names another",
+			first.Pattern, first.Where()).
+		WithHint("some builds of git do not pass on the user of a URL; " +
+			"`git config credential.username NAME` works with all")}
+}

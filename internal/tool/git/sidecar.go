@@ -1,0 +1,18 @@
+package git
+
+import (
+	"path/filepath"
+	"strings"
+
+	"credd/internal/tool/wiring"
+)
+
+// WireVolume writes the file that the other containers' git includes.
+func (Tool) WireVolume(v *wiring.Volume, n wiring.Needs) error {
+	s := wholeHost
+	if v.GitByPath {
+		s = pathPrefix
+	}
+	text := includeText(n, filepath.Join(v.Dir, "bin"), s)
+	return v.Write(includeName, strings.NewReader(text), 0o644)
+}
