@@ -48,7 +48,7 @@ demo: ## Show real git, crane and tofu getting their credentials from a real Vau
 test: lint unit e2e ## Run every check but `make cluster`
 
 unit: ## Run the tests that need only Go
-	go test -race -timeout $(TIMEOUT) ./...
+	CGO_ENABLED=1 go test -race -timeout $(TIMEOUT) ./...
 
 e2e: tools $(NFPM) ## Run the tests that use real servers and clients; RUN=regexp picks some
 	@scripts/e2e.sh -timeout $(TIMEOUT) -run '$(RUN)'

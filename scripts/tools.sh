@@ -11,15 +11,17 @@ demo="vault:vault=2.0.1 git:git=2.56.0 crane:crane=0.21.6 tofu:opentofu=1.11.5"
 main="$demo terraform:terraform=1.15.5 skopeo:skopeo=1.22.0 docker:docker-cli=29.5.2
 	etcd:etcd=3.4.16 kube-apiserver:kubernetes-server=1.34.3 kubectl:kubernetes-client=1.34.3
 	sshd:openssh=10.2p1 zsh:zsh=5.9 fish:fish=4.6.0 golangci-lint:golangci-lint=2.12.2
-	git-lfs:git-lfs=3.7.1 helm:kubernetes-helm=4.2.0"
-old="git-old:git=2.39.2 terraform-old:terraform=1.3.9"
+	git-lfs:git-lfs=3.7.1 helm:kubernetes-helm=4.2.0 gitea:gitea=1.25.5 terragrunt:terragrunt=1.0.6"
+old="git-old:git=2.39.2 terraform-old:terraform=1.3.9 git-lfs-old:git-lfs=3.2.0"
 
 installer=$(command -v micromamba || command -v mamba || command -v conda || true)
 missing=
+mkdir -p .tools
+tools=$(cd .tools && pwd -P)
 
 # provide FOLDER ENTRY... brings .tools/FOLDER up to date. Its file "pins" lists what it holds.
 provide() {
-	prefix=$PWD/.tools/$1
+	prefix=$tools/$1
 	shift
 	pins=
 	stale=
@@ -51,6 +53,7 @@ all)
 	provide old $old
 	provide git-2.47 git-2.47:git=2.47.1
 	provide git-2.53 git-2.53:git=2.53.0
+	provide aws aws:awscli=2.36.40
 	;;
 *)
 	echo "usage: $0 [demo]" >&2
