@@ -14,7 +14,7 @@ import (
 	"credd/internal/rule"
 	"credd/internal/socket"
 	"credd/internal/tool/checklist"
-	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 	"credd/internal/wire"
 )
 
@@ -270,5 +270,5 @@ func shellWord(text string) string {
 	if credential.IsWord(strings.NewReplacer("/", "", ":", "", "=", "").Replace(strings.ToLower(text))) {
 		return text
 	}
-	return wiring.ShellQuote(text)
+	return userfile.ShellQuote(text)
 }

@@ -38,18 +38,6 @@ type File struct {
 	raw, text *[]byte // pointers, so that fmt does not print them
 }
 
-// ReadRaw returns a file's bytes, up to the limit for a user's text.
-func ReadRaw(path string) ([]byte, error) {
-	info, err := os.Stat(path)
-	if err == nil {
-		err = userfile.Check(info)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return os.ReadFile(path)
-}
-
 // Read returns the files at those of the paths that exist. A file that has two
 // of the paths is read once, under the first.
 func (f *Format) Read(paths ...string) []*File {
@@ -58,7 +46,7 @@ func (f *Format) Read(paths ...string) []*File {
 		if slices.ContainsFunc(files, func(file *File) bool { return file.IsAt(path) }) {
 			continue
 		}
-		raw, err := ReadRaw(path)
+		raw, err := userfile.ReadRaw(path)
 		switch {
 		case err == nil:
 			files = append(files, f.Load(path, raw))
@@ -89,14 +77,7 @@ func (f *Format) Load(path string, raw []byte) *File {
 }
 
 // IsAt reports whether path leads to this file.
-func (f *File) IsAt(path string) bool { return SameFile(f.Path, path) }
-
-// SameFile reports whether two paths lead to one file.
-func SameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
+func (f *File) IsAt(path string) bool { return userfile.SameFile(f.Path, path) }
 
 // Without returns the file's bytes as they were read, and as they would be with
 // some of its logins gone. It fails unless the rest then read as they did.

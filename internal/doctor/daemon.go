@@ -11,6 +11,7 @@ import (
 	"credd/internal/helper"
 	"credd/internal/tool/checklist"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 	"credd/internal/wire"
 )
 
@@ -76,7 +77,7 @@ func (e *exam) checkAgent() {
 	agent := e.Daemon.Socket.Agent().File
 	sshConfig, _ := os.ReadFile(filepath.Join(e.Home, ".ssh", "config"))
 	if os.Getenv("SSH_AUTH_SOCK") != agent && !strings.Contains(string(sshConfig), agent) {
-		e.Add("ssh", checklist.Warn, "export SSH_AUTH_SOCK="+wiring.ShellQuote(agent),
+		e.Add("ssh", checklist.Warn, "export SSH_AUTH_SOCK="+userfile.ShellQuote(agent),
 			"neither SSH_AUTH_SOCK nor an IdentityAgent in ~/.ssh/config names credd's agent")
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"credd/internal/config"
-	"credd/internal/credfile"
 	"credd/internal/failure"
 	"credd/internal/setup"
 	"credd/internal/socket"
@@ -16,19 +15,19 @@ import (
 // A newConfig is the user's config file, and what it would be with more rules.
 type newConfig struct {
 	*config.Config
-	file wiring.File
+	file userfile.File
 	text string
 }
 
 // configWith reads the config file, or makes a first one, and adds rules to it.
 func configWith(source config.Source, rules []config.NewRule) (newConfig, error) {
-	file, err := wiring.ReadFile(cmp.Or(source.File, socket.UserConfig()))
+	file, err := userfile.Load(cmp.Or(source.File, socket.UserConfig()))
 	if err != nil {
 		return newConfig{}, err
 	}
 	// Wiring the clients for this config would unwire the hosts of that one.
 	wired := cmp.Or(socket.WiredConfig(), socket.UserConfig())
-	if wiring.Exists(wired) && !credfile.SameFile(wired, file.Path) {
+	if userfile.Exists(wired) && !userfile.SameFile(wired, file.Path) {
 		return newConfig{}, failure.Fault.Failf("the clients use %s, and not %s", wired, file.Path).
 			WithHint("import with `--config %s`, or first run `credd setup --config %s`", wired, file.Path)
 	}
@@ -41,7 +40,7 @@ func configWith(source config.Source, rules []config.NewRule) (newConfig, error)
 	if err != nil {
 		return newConfig{}, err
 	}
-	if len(rules) > 0 && !wiring.Replaceable(file.Path) {
+	if len(rules) > 0 && !userfile.Replaceable(file.Path) {
 		return newConfig{}, failure.Fault.Failf("%s cannot be written, so the rules have no place", file.Path).
 			WithHint("make a config of your own at %s, with `include = [%q]` at its top",
 				socket.UserConfig(), file.Path)

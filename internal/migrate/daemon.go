@@ -13,6 +13,7 @@ import (
 	"credd/internal/helper"
 	"credd/internal/rule"
 	"credd/internal/socket"
+	"credd/internal/userfile"
 	"credd/internal/wire"
 )
 
@@ -38,7 +39,7 @@ func (d *daemon) catchUp() error {
 	if err != nil {
 		return err
 	}
-	if !credfile.SameFile(status.Config.File, d.config.File) {
+	if !userfile.SameFile(status.Config.File, d.config.File) {
 		return failure.Fault.Failf("the daemon at %s does not run on %s", d.socket.File, d.config.File).
 			WithHint("stop it with `credd stop`, or leave the `credd run` that this is in")
 	}

@@ -10,6 +10,7 @@ import (
 	"credd/internal/failure"
 	"credd/internal/setup"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 // removeServed takes out of the files each entry that the daemon serves, and that
@@ -111,7 +112,7 @@ func clean(file *credfile.File, report *Report) {
 
 func replace(path, before, after string) error {
 	_, err := setup.Apply(func(p *wiring.Plan) error {
-		file, err := wiring.ReadFile(path)
+		file, err := userfile.Load(path)
 		if err == nil && file.Text != before {
 			return errors.New("another program has just changed it")
 		}

@@ -94,7 +94,7 @@ func keepIfShared(file *credfile.File) {
 
 // readNamed reads a file that is in none of the tools' places.
 func readNamed(name string) (*credfile.File, error) {
-	raw, err := credfile.ReadRaw(name)
+	raw, err := userfile.ReadRaw(name)
 	if err != nil {
 		return nil, failure.Fault.Failf("cannot read %s: %v", name, cause(err)).
 			WithHint("name a credentials file, or give `-` to read stdin")

@@ -7,13 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"credd/internal/failure"
 	"credd/internal/setup"
 	"credd/internal/socket"
 	"credd/internal/tool"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 // A run locks its private folder, and only then puts the marker in it. So a folder
@@ -55,7 +54,7 @@ func privateDir() (dir string, lock *os.File, err error) {
 // tryLock returns a file to close, whether or not it has got the lock.
 func tryLock(dir string) (lock *os.File, locked bool) {
 	lock, err := os.Open(dir)
-	return lock, err == nil && unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil
+	return lock, err == nil && userfile.TryLock(lock) == nil
 }
 
 // cleanUp unwires the tools, and removes the private folder.
@@ -100,7 +99,7 @@ func clearIfKilled(dir string, warn func(...error)) {
 	if err != nil || info.Mode().Perm() != 0o700 || !info.IsDir() || !socket.Owned(info) {
 		return
 	}
-	isMarked := func() bool { return wiring.Exists(filepath.Join(dir, marker)) }
+	isMarked := func() bool { return userfile.Exists(filepath.Join(dir, marker)) }
 	if !isMarked() {
 		return
 	}

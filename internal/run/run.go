@@ -19,6 +19,7 @@ import (
 	"credd/internal/socket"
 	"credd/internal/tool"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 	"credd/internal/wire"
 )
 
@@ -79,7 +80,7 @@ func wireTools(c *wiring.Command, d *daemon.Daemon) (err error) {
 	}
 	// These are links, so that nothing else in that folder moves ahead on PATH.
 	links := filepath.Join(c.Dir, "bin")
-	if err := wiring.LinkAll(c.Bin, links, wiring.Programs); err != nil {
+	if err := userfile.LinkAll(c.Bin, links, wiring.Programs); err != nil {
 		return err
 	}
 	c.Setenv("PATH", strings.TrimSuffix(links+":"+os.Getenv("PATH"), ":"))

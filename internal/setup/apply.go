@@ -12,12 +12,12 @@ import (
 
 	"credd/internal/failure"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 const (
 	maxPlans = 5 // for one Apply, while other programs keep changing its files
 	lockWait = 30 * time.Second
-	lockPoll = 10 * time.Millisecond
 )
 
 var errInterrupted = failure.Fault.Failf("interrupted, with no file half written").
@@ -47,7 +47,7 @@ func Apply(steps wiring.Steps) (*wiring.Plan, error) {
 			p.Changes = made
 			return p, nil
 		}
-		if !errors.Is(err, errChanged) || plans == maxPlans {
+		if !errors.Is(err, userfile.ErrChanged) || plans == maxPlans {
 			return nil, err
 		}
 	}
@@ -75,29 +75,26 @@ func lockHome(interrupt context.Context) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	timeout := time.After(lockWait)
-	// NFS may refuse the lock outright. Each write is safe without it.
-	for errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
-		select {
-		case <-time.After(lockPoll):
-			continue
-		case <-interrupt.Done():
-			err = errInterrupted
-		case <-timeout:
-			err = failure.Fault.Failf("another program has kept %s locked for %v", home, lockWait).
-				WithHint("look for a credd that is suspended")
-		}
-		_ = lock.Close()
-		return nil, err
+	ctx, cancel := context.WithTimeout(interrupt, lockWait)
+	defer cancel()
+	switch err = userfile.Lock(ctx, lock); {
+	case errors.Is(err, context.Canceled):
+		err = errInterrupted
+	case errors.Is(err, context.DeadlineExceeded):
+		err = failure.Fault.Failf("another program has kept %s locked for %v", home, lockWait).
+			WithHint("look for a credd that is suspended")
+	default: // NFS may refuse the lock outright. Each write is safe without it.
+		return lock, nil
 	}
-	return lock, nil
+	_ = lock.Close()
+	return nil, err
 }
 
 // applyPlan returns how many of the changes it made. The ledger is written first
 // and removed last, so that an undo works wherever this is cut short.
 func applyPlan(interrupt context.Context, p *wiring.Plan) (count int, err error) {
 	for _, path := range editedFiles(p.Ledger) {
-		removeDraft(path)
+		userfile.RemoveDraft(path)
 	}
 	if len(p.Changes) > 0 && !p.Ledger.Undone {
 		if err := saveLedger(p); err != nil {

@@ -14,6 +14,7 @@ import (
 	"credd/internal/rule"
 	"credd/internal/tool"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 // scratchHome gives this process an empty home, with nothing on PATH.
@@ -83,12 +84,12 @@ func TestALoginThatLandsAfterTheReadIsKept(t *testing.T) {
 func TestApplyGivesUpOnAFileThatKeepsChanging(t *testing.T) {
 	path := filepath.Join(scratchHome(t), "file")
 	_, err := Apply(func(p *wiring.Plan) error {
-		old, _ := wiring.ReadFile(path)
+		old, _ := userfile.Load(path)
 		p.Write(old, "credd's", wiring.FileOptions{Mode: 0o600})
 		return os.WriteFile(path, []byte(old.Text+"x"), 0o600)
 	})
 	text, _ := os.ReadFile(path)
-	if !errors.Is(err, errChanged) || string(text) != strings.Repeat("x", maxPlans) {
+	if !errors.Is(err, userfile.ErrChanged) || string(text) != strings.Repeat("x", maxPlans) {
 		t.Fatalf("got %v, and the text %q", err, text)
 	}
 }

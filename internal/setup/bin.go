@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"credd/internal/credfile"
 	"credd/internal/socket"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 // lastingBin returns the name by which a home should know the folder of credd's
@@ -27,7 +27,7 @@ func lastingBin(lastTime string) (string, error) {
 	for _, dir := range append(candidates, filepath.SplitList(os.Getenv("PATH"))...) {
 		// A folder beside a socket is that of a `credd run`, and goes with it.
 		if filepath.IsAbs(dir) && samePrograms(dir, actual) &&
-			!wiring.Exists(filepath.Join(dir, "..", socket.Name)) {
+			!userfile.Exists(filepath.Join(dir, "..", socket.Name)) {
 			return filepath.Clean(dir), nil
 		}
 	}
@@ -36,7 +36,7 @@ func lastingBin(lastTime string) (string, error) {
 
 func samePrograms(dir, other string) bool {
 	for _, name := range wiring.Programs {
-		if !credfile.SameFile(filepath.Join(dir, name), filepath.Join(other, name)) {
+		if !userfile.SameFile(filepath.Join(dir, name), filepath.Join(other, name)) {
 			return false
 		}
 	}

@@ -82,7 +82,7 @@ func (o Options) configure(p *wiring.Plan, checked verdict) (*config.Config, err
 
 // planConfig writes a first config, or adds to the one at path. It returns the text.
 func (o Options) planConfig(p *wiring.Plan, path string, shell *config.Config) ([]byte, error) {
-	file, err := wiring.ReadFile(path)
+	file, err := userfile.Load(path)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,7 @@ func (o Options) parseAsDaemon(path string, text []byte, shell *config.Config) (
 }
 
 // withFlags returns a config file with a rule added for each --rule that it lacks.
-func (o Options) withFlags(file wiring.File, shell *config.Config) ([]byte, error) {
+func (o Options) withFlags(file userfile.File, shell *config.Config) ([]byte, error) {
 	text := []byte(file.Text)
 	old, err := parse(file.Path, text, o.Source.Env)
 	if err != nil {
@@ -137,7 +137,7 @@ func (o Options) withFlags(file wiring.File, shell *config.Config) ([]byte, erro
 	if len(added) == 0 {
 		return text, nil
 	}
-	if !wiring.Replaceable(file.Path) {
+	if !userfile.Replaceable(file.Path) {
 		return nil, failure.Fault.Failf("%s cannot be written, so the rule has no place", file.Path).
 			WithHint("add it to that file's source, or make a config of your own with `include = [%q]` at its top",
 				file.Path)

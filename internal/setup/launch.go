@@ -9,11 +9,12 @@ import (
 	"credd/internal/config"
 	"credd/internal/socket"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 // PlanLaunch records how a helper is to start the daemon for a config.
 func PlanLaunch(p *wiring.Plan, c *config.Config) error {
-	file, err := wiring.ReadFile(socket.LaunchFile())
+	file, err := userfile.Load(socket.LaunchFile())
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"credd/internal/failure"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 const (
@@ -60,7 +61,7 @@ func editedFiles(l wiring.Ledger) []string {
 }
 
 func saveLedger(p *wiring.Plan) error {
-	old, err := wiring.ReadFile(p.Ledger.Path)
+	old, err := userfile.Load(p.Ledger.Path)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"credd/internal/socket"
 	"credd/internal/tool"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 func homeDir() (string, error) {
@@ -48,7 +49,7 @@ func Preview(steps wiring.Steps) (*wiring.Plan, error) {
 // Wire plans what makes every tool call credd for n, and for no more.
 func Wire(p *wiring.Plan, n wiring.Needs) error {
 	for _, name := range wiring.Programs {
-		if !wiring.Exists(filepath.Join(p.Bin, name)) {
+		if !userfile.Exists(filepath.Join(p.Bin, name)) {
 			return failure.Fault.Failf("%s is not beside credd in %s", name, p.Bin).
 				WithHint("install all four programs in one folder")
 		}
@@ -72,7 +73,7 @@ func Undo(p *wiring.Plan) error {
 		}
 	}
 	p.RemoveIfMade(socket.LaunchFile())
-	config, err := wiring.ReadFile(socket.UserConfig())
+	config, err := userfile.Load(socket.UserConfig())
 	if err == nil && digest(config.Text) == p.Ledger.ConfigDigest {
 		p.RemoveIfMade(config.Path)
 	}

@@ -11,6 +11,7 @@ import (
 	"credd/internal/socket"
 	"credd/internal/tool"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 // A Sidecar is an install in a volume that other containers share.
@@ -28,7 +29,7 @@ const (
 // OpenSidecar makes the folders of a sidecar install in dir, which must be
 // absolute, and copies the programs in from bin.
 func OpenSidecar(dir, bin string, scope GitScope) (*Sidecar, error) {
-	if !wiring.Exists(dir) {
+	if !userfile.Exists(dir) {
 		// The umask must not shut the callers out. A volume keeps the mode it has.
 		if err := cmp.Or(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o755)); err != nil {
 			return nil, cannotInstall(dir, err)

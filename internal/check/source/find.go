@@ -156,7 +156,7 @@ func (f *finder) read(name string, client credential.Client) (text []byte, ok bo
 	}
 	resolved, err := f.resolve(name)
 	if err == nil {
-		text, err = readRegular(f.root, resolved)
+		text, err = userfile.ReadIn(f.root, resolved)
 	}
 	if err == nil {
 		err = userfile.CheckLineEnds(text)
@@ -181,23 +181,6 @@ func (f *finder) resolve(name string) (string, error) {
 		return "", errOutside
 	}
 	return resolved, nil
-}
-
-// readRegular does not open a pipe or a device, which might never end.
-func readRegular(root *os.Root, name string) ([]byte, error) {
-	info, err := root.Stat(name)
-	if err != nil {
-		return nil, err
-	}
-	err = userfile.Check(info)
-	if err != nil {
-		return nil, err
-	}
-	raw, err := root.ReadFile(name)
-	if err != nil {
-		return nil, err
-	}
-	return userfile.Decode(raw)
 }
 
 // realPath follows the links of a folder, or of the folder that holds a file.

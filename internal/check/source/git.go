@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"credd/internal/credential"
+	"credd/internal/userfile"
 )
 
 // A gitURL is the url of a submodule or of a remote.
@@ -146,7 +147,7 @@ func (f *finder) remotes(folder string) (remotes []gitURL, file string, err erro
 	}
 	gitDir := filepath.Join(f.root.Name(), dotGit)
 	// In a worktree or a submodule, .git is a file that names git's folder.
-	if pointer, err := readRegular(f.root, dotGit); err == nil {
+	if pointer, err := userfile.ReadIn(f.root, dotGit); err == nil {
 		gitDir = pointedAt(filepath.Dir(gitDir), bytes.TrimPrefix(pointer, []byte("gitdir:")))
 		if common, err := readIn(gitDir, "commondir"); err == nil {
 			gitDir = pointedAt(gitDir, common)
@@ -178,5 +179,5 @@ func readIn(folder, name string) ([]byte, error) {
 		return nil, err
 	}
 	defer root.Close()
-	return readRegular(root, name)
+	return userfile.ReadIn(root, name)
 }

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-)
 
-const turnPoll = 50 * time.Millisecond
+	"credd/internal/userfile"
+)
 
 // A turn is the right to open the browser, held as the lock on a file. The time
 // of the last failure is that of an empty file beside it.
@@ -26,23 +26,17 @@ func takeTurn(ctx context.Context, path string, out io.Writer) (turn, error) {
 	if err != nil {
 		return turn{}, err
 	}
-	for t := (turn{lock: lock}); ; t.waited = true {
-		err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if err == nil {
-			return t, nil
-		}
-		if errors.Is(err, unix.EWOULDBLOCK) {
-			err = ctx.Err()
-		}
-		if err != nil {
-			lock.Close()
-			return turn{}, err
-		}
-		if !t.waited {
-			fmt.Fprintln(out, "credd: waiting for the login that another command has begun")
-		}
-		time.Sleep(turnPoll)
+	err = userfile.TryLock(lock)
+	waited := errors.Is(err, userfile.ErrLocked)
+	if waited {
+		fmt.Fprintln(out, "credd: waiting for the login that another command has begun")
+		err = userfile.Lock(ctx, lock)
 	}
+	if err != nil {
+		lock.Close()
+		return turn{}, err
+	}
+	return turn{lock, waited}, nil
 }
 
 func (t turn) release() { t.lock.Close() }

@@ -8,7 +8,7 @@ import (
 	"unicode"
 
 	"credd/internal/credential"
-	"credd/internal/credfile"
+	"credd/internal/userfile"
 )
 
 // An Entry is the login of one machine, or the default for every other.
@@ -22,7 +22,7 @@ type Entry struct {
 	// which cannot be taken out while this one stays.
 	Continues bool
 
-	spans []credfile.Span
+	spans []userfile.Span
 }
 
 // Parse returns the entries in their order. curl takes the first one that has
@@ -52,7 +52,7 @@ func (s *scanner) entries() ([]Entry, error) {
 		case "macdef":
 			s.skipMacro()
 		case "default":
-			spans := []credfile.Span{keyword.span}
+			spans := []userfile.Span{keyword.span}
 			entries = append(entries, Entry{Default: true, Line: keyword.line, spans: spans})
 		case "machine", "login", "password", "account":
 			s.doubtComment()
@@ -104,16 +104,16 @@ func (e *Entry) set(name string, keyword, value word) {
 // Without returns text less some of the entries that [Parse] found in it.
 // Comments and macros stay.
 func Without(text []byte, gone []Entry) []byte {
-	var spans []credfile.Span
+	var spans []userfile.Span
 	for _, e := range gone {
 		spans = append(spans, e.spans...)
 	}
-	return credfile.Cut(text, spans)
+	return userfile.Cut(text, spans)
 }
 
 type word struct {
 	text string
-	span credfile.Span
+	span userfile.Span
 	line int
 }
 
@@ -155,7 +155,7 @@ func (s *scanner) next() (word, bool) {
 		default:
 			start := s.at
 			text := s.read()
-			return word{text, credfile.Span{Start: start, End: s.at}, s.line}, s.err == nil
+			return word{text, userfile.Span{Start: start, End: s.at}, s.line}, s.err == nil
 		}
 	}
 	return word{}, false

@@ -7,21 +7,21 @@ import (
 
 	"github.com/hashicorp/hcl/hcl/ast"
 
-	"credd/internal/credfile"
+	"credd/internal/userfile"
 )
 
 // Without returns a CLI config less the [File.Credentials] at these indexes.
 // Every byte outside those blocks stays.
 func Without(src []byte, gone []int) ([]byte, error) {
 	if isJSON(src) {
-		return credfile.CutMembers(src, func(name string) bool { return name == "credentials" }, gone)
+		return userfile.CutMembers(src, func(name string) bool { return name == "credentials" }, gone)
 	}
 	_, items, err := parseHCL(src)
 	if err != nil {
 		return nil, err
 	}
 	offset := offsetsIn(src)
-	var spans []credfile.Span
+	var spans []userfile.Span
 	for _, i := range gone {
 		body, isBlock := items[i].Val.(*ast.ObjectType)
 		if !isBlock {
@@ -32,9 +32,9 @@ func Without(src []byte, gone []int) ([]byte, error) {
 		if bytes.HasPrefix(rest, []byte(",")) {
 			end = len(src) - len(rest) + 1
 		}
-		spans = append(spans, credfile.Span{Start: offset(items[i].Pos().Offset), End: end})
+		spans = append(spans, userfile.Span{Start: offset(items[i].Pos().Offset), End: end})
 	}
-	return credfile.Cut(src, spans), nil
+	return userfile.Cut(src, spans), nil
 }
 
 // offsetsIn returns a function that takes the parser's offsets to those of src.

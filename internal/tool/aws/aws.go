@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 // Tool is every client that reads AWS's shared config file.
@@ -60,7 +61,7 @@ func (Tool) UnwireHome(p *wiring.Plan) error {
 
 // WireVolume writes a config file that has credd's profiles alone.
 func (Tool) WireVolume(v *wiring.Volume, n wiring.Needs) error {
-	if len(n.AWSProfiles) == 0 && !wiring.Exists(filepath.Join(v.Dir, volumeConfig)) {
+	if len(n.AWSProfiles) == 0 && !userfile.Exists(filepath.Join(v.Dir, volumeConfig)) {
 		return nil
 	}
 	var config sections
@@ -120,7 +121,7 @@ func quoteWord(word string) string {
 	if plainWord.MatchString(word) || word == shellProbe {
 		return word
 	}
-	return commentSigns.Replace(wiring.ShellQuote(word))
+	return commentSigns.Replace(userfile.ShellQuote(word))
 }
 
 var creddCall = regexp.MustCompile(`(?:^|[/'"\s])credd['"]?\s(?:.*\s)?aws\s(?:.*\s)?['"]?([^\s'"]+)['"]?$`)

@@ -18,6 +18,7 @@ import (
 	"credd/internal/rule"
 	"credd/internal/socket"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 	"credd/internal/wire"
 )
 
@@ -69,7 +70,7 @@ func NewExam(path socket.Path) Exam {
 	e.Home, _ = os.UserHomeDir()
 	e.Bin, _ = socket.BinDir()
 	run := filepath.Dir(path.File)
-	if wiring.Exists(filepath.Join(run, socket.SidecarMarker)) {
+	if userfile.Exists(filepath.Join(run, socket.SidecarMarker)) {
 		e.Sidecar = filepath.Dir(run)
 	}
 	return e
@@ -109,7 +110,7 @@ func (e *Exam) WireWith(variables ...string) string {
 	}
 	fix := "export"
 	for _, variable := range variables {
-		fix += " " + wiring.ShellQuote(variable)
+		fix += " " + userfile.ShellQuote(variable)
 	}
 	return fix
 }
@@ -117,7 +118,7 @@ func (e *Exam) WireWith(variables ...string) string {
 // CheckOnPath adds a failure unless a client that looks for this helper on PATH
 // finds credd's.
 func (e *Exam) CheckOnPath(name, program string) {
-	fix := "export PATH=" + wiring.ShellQuote(e.Bin) + `:"$PATH"`
+	fix := "export PATH=" + userfile.ShellQuote(e.Bin) + `:"$PATH"`
 	path, err := exec.LookPath(program)
 	if err != nil {
 		e.Add(name, Fail, fix, "%s is not on PATH", program)

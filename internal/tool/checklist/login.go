@@ -7,7 +7,7 @@ import (
 	"credd/internal/control"
 	"credd/internal/credential"
 	"credd/internal/credfile"
-	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 	"credd/internal/wire"
 )
 
@@ -107,8 +107,8 @@ func (e *Exam) CheckCopies(name string, finder credfile.Finder) {
 		fix := "delete that entry"
 		explained, _ := e.explain(l.Client, l.URL)
 		if len(explained.Paths) > 0 && e.Sidecar == "" {
-			prefix := wiring.ShellQuote(path.Dir(explained.Paths[0].Path))
-			fix = "credd import --to " + prefix + " --remove " + wiring.ShellQuote(l.File)
+			prefix := userfile.ShellQuote(path.Dir(explained.Paths[0].Path))
+			fix = "credd import --to " + prefix + " --remove " + userfile.ShellQuote(l.File)
 		}
 		e.Add(name, Warn, fix, "%s holds the password that Vault has for %s", l.Where(), l.Host())
 	}

@@ -11,6 +11,7 @@ import (
 	"credd/internal/credfile/dockerconfig"
 	"credd/internal/tool/checklist"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 var (
@@ -23,7 +24,7 @@ var (
 // Check finds what keeps docker from calling credd.
 func (Tool) Check(e *checklist.Exam) {
 	path := ConfigFile(e.Home)
-	if !e.Needs.WantsDocker() || !wiring.Installed(dockerClients...) && !wiring.Exists(path) {
+	if !e.Needs.WantsDocker() || !wiring.Installed(dockerClients...) && !userfile.Exists(path) {
 		return
 	}
 	c, _, err := ReadConfig(path)

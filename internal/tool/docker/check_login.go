@@ -10,6 +10,7 @@ import (
 	"credd/internal/credfile/dockerconfig"
 	"credd/internal/tool/checklist"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 const authVariable = "DOCKER_AUTH_CONFIG"
@@ -97,7 +98,7 @@ func CAFiles(home, host string) []string {
 	var files []string
 	for _, dir := range []string{
 		"/etc/docker", filepath.Join(home, ".docker"),
-		"/etc/containers", filepath.Join(wiring.ConfigHome(home), "containers"),
+		"/etc/containers", filepath.Join(userfile.ConfigHome(home), "containers"),
 	} {
 		dir = filepath.Join(dir, "certs.d", host)
 		entries, _ := os.ReadDir(dir)

@@ -13,6 +13,7 @@ import (
 	"credd/internal/credential"
 	"credd/internal/tool/checklist"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 // checkContainers checks podman, buildah and skopeo, which share their files.
@@ -36,7 +37,7 @@ func checkContainers(e *checklist.Exam) {
 		checkAuthFile(e, client, file)
 	}
 	for _, path := range podmanFiles(e.Home) {
-		checkOwnFile(e, client, path, client+" logout --authfile "+wiring.ShellQuote(path), true)
+		checkOwnFile(e, client, path, client+" logout --authfile "+userfile.ShellQuote(path), true)
 	}
 }
 
@@ -61,7 +62,7 @@ func registriesConfNamesCredd(home string) bool {
 	user := filepath.Join(home, ".config", "containers", "registries.conf")
 	main := "/etc/containers/registries.conf"
 	dropIns := []string{main + ".d", user + ".d"}
-	if wiring.Exists(user) {
+	if userfile.Exists(user) {
 		main, dropIns = user, dropIns[1:]
 	}
 	files := []string{cmp.Or(os.Getenv("CONTAINERS_REGISTRIES_CONF"), main)}
@@ -88,7 +89,7 @@ func checkHelm(e *checklist.Exam) {
 	if !wiring.Installed("helm") {
 		return
 	}
-	dir := wiring.ConfigHome(e.Home)
+	dir := userfile.ConfigHome(e.Home)
 	if runtime.GOOS == "darwin" && os.Getenv("XDG_CONFIG_HOME") == "" {
 		dir = filepath.Join(e.Home, "Library", "Preferences")
 	}
@@ -110,7 +111,7 @@ func checkOwnFile(e *checklist.Exam, client, path, logout string, importable boo
 				Client: credential.Docker, URL: l.Server, InFile: importable,
 				Detail: fmt.Sprintf("%s has a login for %s, which %s takes before credd's", path,
 					l.Server, client),
-				Remove: logout + " " + wiring.ShellQuote(l.Server),
+				Remove: logout + " " + userfile.ShellQuote(l.Server),
 			})
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 func privateFolder(c *wiring.Command) string { return filepath.Join(c.Dir, "docker") }
@@ -28,7 +29,7 @@ func shareFolder(original, private string) error {
 			names = append(names, entry.Name())
 		}
 	}
-	if err := wiring.LinkAll(own, private, names); err != nil {
+	if err := userfile.LinkAll(own, private, names); err != nil {
 		return err
 	}
 	return os.WriteFile(filepath.Join(private, originalNote), []byte(original), 0o600)
@@ -86,16 +87,16 @@ func copyTree(from, to string) error {
 			return err
 		}
 		dest := to + strings.TrimPrefix(path, from)
-		if err := wiring.MkdirAll(filepath.Dir(dest)); err != nil {
+		if err := userfile.MkdirAll(filepath.Dir(dest)); err != nil {
 			return err
 		}
 		if changedAfter(dest, path) {
 			return nil // as the user may well have done since a run was killed
 		}
-		isNew := !wiring.Exists(dest)
+		isNew := !userfile.Exists(dest)
 		err = copyEntry(path, dest, info.Mode())
 		if isNew {
-			wiring.CopyOwner(filepath.Dir(dest), dest)
+			userfile.CopyOwner(filepath.Dir(dest), dest)
 		}
 		return err
 	})

@@ -6,11 +6,9 @@ import (
 	"errors"
 	"maps"
 
-	"github.com/tailscale/hujson"
-
 	"credd/internal/credfile/dockerconfig"
 	"credd/internal/credfile/jsondoc"
-	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 const (
@@ -25,18 +23,18 @@ const (
 // rest. Its Keys stay as they were when it was parsed.
 type Config struct {
 	Keys
-	tree hujson.Value
+	doc userfile.JSON
 }
 
 // ReadConfig parses a config.json, which need not exist.
-func ReadConfig(path string) (*Config, wiring.File, error) {
-	file, err := wiring.ReadFile(path)
+func ReadConfig(path string) (*Config, userfile.File, error) {
+	file, err := userfile.Load(path)
 	if err != nil {
 		return nil, file, err
 	}
 	c, err := ParseConfig([]byte(file.Text))
 	if err != nil {
-		return nil, file, wiring.Unparsable(path, err)
+		return nil, file, userfile.Unparsable(path, err)
 	}
 	return c, file, nil
 }
@@ -52,36 +50,33 @@ func ParseConfig(text []byte) (*Config, error) {
 	if err := jsondoc.Check(text); err != nil {
 		return nil, err
 	}
-	tree, err := hujson.Parse(bytes.Clone(text))
-	c := &Config{tree: tree}
-	if err != nil || tree.Value.Kind() != '{' || json.Unmarshal(text, &c.Keys) != nil {
+	doc, err := userfile.ParseJSON(text)
+	c := &Config{doc: doc}
+	if err != nil || json.Unmarshal(text, &c.Keys) != nil {
 		return nil, errors.New("it is not an object with a string as credsStore and strings in credHelpers")
 	}
-	if c.root().find(authsKey) != nil {
+	if doc.Has(authsKey) {
 		c.Logins, err = dockerconfig.Logins(text)
 	}
 	return c, err
 }
 
 // Text returns the file as it is after the edits so far.
-func (c *Config) Text() string { return string(c.tree.Pack()) }
+func (c *Config) Text() string { return c.doc.Text() }
 
 // adopt edits the file to have the store and helpers of want.
 func (c *Config) adopt(want Keys) {
-	root := c.root()
 	if !maps.Equal(want.Helpers, c.Helpers) {
-		root.makeChild(helpersKey).become(want.Helpers)
+		c.doc.MakeChild(helpersKey).Become(want.Helpers)
 	}
 	switch want.Store {
 	case c.Store:
 	case "":
-		root.unset(storeKey)
+		c.doc.Unset(storeKey)
 	default:
-		root.set(storeKey, hujson.String(want.Store))
+		c.doc.Set(storeKey, want.Store)
 	}
 }
-
-func (c *Config) root() object { return object{c.tree.Value.(*hujson.Object), "\t"} }
 
 // showKeys returns just the keys that setup changes, for a diff.
 func showKeys(text string) string {

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 	"credd/test/lab/seeded"
 )
 
@@ -49,7 +50,7 @@ func TestEditsAreReversible(t *testing.T) {
 			return c
 		}
 		original := drawConfig(t)
-		text, r := original, newRecord(parse(original), wiring.File{Text: original, Exists: true})
+		text, r := original, newRecord(parse(original), userfile.File{Text: original, Exists: true})
 		for range rapid.IntRange(1, 4).Draw(t, "setups") {
 			c := parse(text)
 			want := r.usersOwn(c.Keys)

@@ -13,6 +13,7 @@ import (
 	"credd/internal/credential"
 	"credd/internal/rule"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 // Tool is docker.
@@ -55,11 +56,11 @@ func defaultConfigFile(home string) string { return filepath.Join(home, ".docker
 // craneFallback returns the file of podman's that crane is using, if any. It does
 // so only for as long as docker has no config.
 func craneFallback(home string) string {
-	if wiring.Exists(defaultConfigFile(home)) || wiring.Exists(ownConfigFile(home)) {
+	if userfile.Exists(defaultConfigFile(home)) || userfile.Exists(ownConfigFile(home)) {
 		return ""
 	}
 	files := append([]string{os.Getenv(authFileVariable)}, sharedAuthFiles(home)...)
-	first := slices.IndexFunc(files, wiring.Exists)
+	first := slices.IndexFunc(files, userfile.Exists)
 	if first < 0 {
 		return ""
 	}
@@ -69,7 +70,7 @@ func craneFallback(home string) string {
 // sharedAuthFiles returns the files of podman's that crane and tofu know too.
 func sharedAuthFiles(home string) []string {
 	var files []string
-	for _, dir := range []string{os.Getenv("XDG_RUNTIME_DIR"), wiring.ConfigHome(home)} {
+	for _, dir := range []string{os.Getenv("XDG_RUNTIME_DIR"), userfile.ConfigHome(home)} {
 		if dir != "" {
 			files = append(files, filepath.Join(dir, "containers", "auth.json"))
 		}

@@ -9,6 +9,7 @@ import (
 	"credd/internal/credential"
 	"credd/internal/credfile/dockerconfig"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 const forceHint = "run `credd setup --force`; `credd setup --undo` puts it back"
@@ -40,7 +41,7 @@ func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
 	}
 	switch after := c.Text(); {
 	case after == before:
-	case !wiring.Replaceable(path):
+	case !userfile.Replaceable(path):
 		keys := strings.Join(strings.Fields(showKeys(after)), " ")
 		p.Notes.Addf("give its source these keys: "+keys, "docker is not wired: %s cannot be written", path)
 		return nil
@@ -160,7 +161,7 @@ func unwire(p *wiring.Plan, path string, r record) error {
 		user.Store = c.keyring() // logins have gone into the keyring since
 	}
 	r.change(c, user)
-	after, blank := c.Text(), len(c.root().Members) == 0
+	after, blank := c.Text(), c.doc.Len() == 0
 	if after == before {
 		return nil
 	}

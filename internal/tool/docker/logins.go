@@ -78,7 +78,7 @@ func findLogins(home string) []*credfile.File {
 
 // keysAt returns no keys for a file that is missing or broken.
 func keysAt(path string) Keys {
-	raw, _ := credfile.ReadRaw(path)
+	raw, _ := userfile.ReadRaw(path)
 	text, _ := userfile.Decode(raw)
 	c, err := ParseConfig(text)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"credd/internal/credfile"
 	"credd/internal/credfile/dockerconfig"
 	"credd/internal/credfile/jsondoc"
+	"credd/internal/userfile"
 )
 
 func loginFormat() *credfile.Format {
@@ -125,7 +126,7 @@ func judgeFile(logins []*credfile.Login) {
 func withoutLogins(text []byte, indexes []int) ([]byte, error) {
 	_, isFlat, _ := dockerconfig.Entries(text)
 	if isFlat {
-		return credfile.CutMembers(text, nil, indexes)
+		return userfile.CutMembers(text, nil, indexes)
 	}
-	return credfile.CutMembers(text, isAuths, indexes)
+	return userfile.CutMembers(text, isAuths, indexes)
 }

@@ -3,9 +3,7 @@ package docker
 import (
 	"strings"
 
-	"github.com/tailscale/hujson"
-
-	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 const ledgerKey = "docker"
@@ -36,15 +34,14 @@ type edit struct {
 func (e edit) made(value string) bool { return value == e.Set || value != "" && value == e.Earlier }
 
 // newRecord describes a file that setup has never edited.
-func newRecord(c *Config, file wiring.File) record {
-	root := c.root()
-	_, hasHelpers := root.child(helpersKey)
+func newRecord(c *Config, file userfile.File) record {
+	_, hasHelpers := c.doc.Child(helpersKey)
 	r := record{MadeHelpers: !hasHelpers, Placeholders: map[string]string{}}
 	if file.Exists && strings.TrimSpace(file.Text) == "" {
 		r.Blank = &file.Text
 	}
 	for _, key := range []string{storeKey, helpersKey} {
-		literal := root.literal(key)
+		literal := c.doc.Literal(key)
 		if literal == `""` || literal == "null" {
 			r.Placeholders[key] = literal
 		}
@@ -91,8 +88,8 @@ func (r *record) change(c *Config, want Keys) {
 		want.Store = now.Store // which leaves adopt nothing to do for it
 	}
 	c.adopt(want)
-	helpers, ok := c.root().child(helpersKey)
-	if ok && r.MadeHelpers && len(helpers.Members) == 0 {
+	helpers, ok := c.doc.Child(helpersKey)
+	if ok && r.MadeHelpers && helpers.Len() == 0 {
 		r.clear(c, helpersKey)
 	}
 }
@@ -114,8 +111,8 @@ func editOf(users, now, next string) *edit {
 func (r *record) clear(c *Config, key string) {
 	placeholder, ok := r.Placeholders[key]
 	if ok {
-		c.root().set(key, hujson.Literal(placeholder))
+		c.doc.SetLiteral(key, placeholder)
 	} else {
-		c.root().unset(key)
+		c.doc.Unset(key)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"credd/internal/rule"
 	"credd/internal/tool/checklist"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 	"credd/internal/wire"
 )
 
@@ -216,7 +217,7 @@ func removal(s setting) string {
 	if s.file == "" {
 		return "unset GIT_CONFIG_COUNT GIT_CONFIG_PARAMETERS"
 	}
-	return configCommand(s) + " --unset-all " + wiring.ShellQuote(s.key)
+	return configCommand(s) + " --unset-all " + userfile.ShellQuote(s.key)
 }
 
 // configCommand returns the start of a command that edits a setting's file.
@@ -224,5 +225,5 @@ func configCommand(s setting) string {
 	if s.scope == "local" && !filepath.IsAbs(s.file) {
 		return "git config --local" // its path is from the top of the repository
 	}
-	return "git config --file " + wiring.ShellQuote(s.file)
+	return "git config --file " + userfile.ShellQuote(s.file)
 }

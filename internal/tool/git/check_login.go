@@ -12,6 +12,7 @@ import (
 	"credd/internal/credential"
 	"credd/internal/tool/checklist"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 // A Config is the user's git config outside any repository, which is all that
@@ -118,7 +119,7 @@ func (c Config) ReadOnlyHelpers() []Override {
 			overrides = append(overrides, Override{s.key, s.value})
 		default:
 			script := fmt.Sprintf(onlyGet,
-				wiring.ShellQuote(HelperMark+s.title()), wiring.ShellQuote(s.command()+" get"))
+				userfile.ShellQuote(HelperMark+s.title()), userfile.ShellQuote(s.command()+" get"))
 			overrides = append(overrides, Override{s.key, script})
 		}
 	}
@@ -142,7 +143,7 @@ func OverrideVariable(overrides []Override) string {
 	const name = "GIT_CONFIG_PARAMETERS"
 	words := []string{os.Getenv(name)}
 	for _, o := range overrides {
-		words = append(words, wiring.ShellQuote(o.Key)+"="+wiring.ShellQuote(o.Value))
+		words = append(words, userfile.ShellQuote(o.Key)+"="+userfile.ShellQuote(o.Value))
 	}
 	return name + "=" + strings.TrimSpace(strings.Join(words, " "))
 }

@@ -10,7 +10,6 @@ import (
 	"credd/internal/credfile/netrc"
 	"credd/internal/rule"
 	"credd/internal/tool/checklist"
-	"credd/internal/tool/wiring"
 	"credd/internal/userfile"
 )
 
@@ -23,8 +22,8 @@ func checkRivals(e *checklist.Exam, settings []setting) {
 	for _, s := range settings {
 		isRemote := s.name == "url" && strings.HasPrefix(s.key, "remote.")
 		if isRemote && hasLogin(s.value) && e.Serves(credential.Git, s.value) {
-			fix := "git remote set-url -- " + wiring.ShellQuote(s.url) + " " +
-				wiring.ShellQuote(withoutLogin(s.value))
+			fix := "git remote set-url -- " + userfile.ShellQuote(s.url) + " " +
+				userfile.ShellQuote(withoutLogin(s.value))
 			e.Add("git", checklist.Warn, fix,
 				"the URL of the remote %q has a login, which git uses in place of credd's", s.url)
 		}
@@ -84,7 +83,7 @@ func checkHeader(e *checklist.Exam, settings []setting, url string) {
 	case isRuled(e.Needs.Git, header.url):
 		fix = removal(header)
 	case header.file != "": // it serves other URLs too
-		fix = configCommand(header) + " --add " + wiring.ShellQuote("http."+url+".extraHeader") + " ''"
+		fix = configCommand(header) + " --add " + userfile.ShellQuote("http."+url+".extraHeader") + " ''"
 	}
 	e.AddRival("git", checklist.Rival{
 		Client: credential.Git, URL: url, Remove: fix, Masks: true,

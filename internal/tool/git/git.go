@@ -12,6 +12,7 @@ import (
 
 	"credd/internal/rule"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 // Tool is git.
@@ -32,7 +33,7 @@ const (
 // order it reads them, so those that only add a helper come first.
 func includeText(n wiring.Needs, bin string, s scope) string {
 	// A short name would cost git another process on each call.
-	program := wiring.ShellQuote(filepath.Join(bin, wiring.GitHelper))
+	program := userfile.ShellQuote(filepath.Join(bin, wiring.GitHelper))
 	helper := "\thelper = " + Quote("!"+program) + "\n"
 	var everywhere, hosts []string
 	if n.Remember {

@@ -16,6 +16,7 @@ import (
 	"credd/internal/credfile"
 	"credd/internal/rule"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 const ledgerKey = "git"
@@ -35,8 +36,8 @@ func globalConfig(home string) string {
 		return abs
 	}
 	classic := filepath.Join(home, ".gitconfig")
-	xdg := filepath.Join(wiring.ConfigHome(home), "git", "config")
-	if !wiring.Exists(classic) && wiring.Exists(xdg) {
+	xdg := filepath.Join(userfile.ConfigHome(home), "git", "config")
+	if !userfile.Exists(classic) && userfile.Exists(xdg) {
 		return xdg // making ~/.gitconfig would move the user's later `git config --global`
 	}
 	return classic
@@ -49,7 +50,7 @@ func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
 		return err
 	}
 	p.Notes = append(p.Notes, storeHelpers(n)...)
-	include, err := wiring.ReadFile(filepath.Join(p.OwnDir, includeName))
+	include, err := userfile.Load(filepath.Join(p.OwnDir, includeName))
 	if err != nil {
 		return err
 	}
@@ -67,7 +68,7 @@ func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
 	if err != nil {
 		return err
 	}
-	if !wiring.Replaceable(path) {
+	if !userfile.Replaceable(path) {
 		if !strings.Contains(global.Text, include.Path) {
 			p.Notes.Addf("add to the end of its source: [include] path = "+Quote(include.Path),
 				"git is not wired: %s cannot be written", path)
@@ -130,7 +131,7 @@ func (Tool) UnwireHome(p *wiring.Plan) error {
 		return err
 	}
 	for _, path := range slices.Sorted(maps.Keys(records)) {
-		global, err := wiring.ReadFile(path)
+		global, err := userfile.Load(path)
 		if err != nil {
 			return err
 		}
@@ -150,15 +151,15 @@ func (Tool) UnwireHome(p *wiring.Plan) error {
 var badLine = regexp.MustCompile(`bad config line (\d+)`)
 
 // readConfig has git, if there is one, say whether the file is well formed.
-func readConfig(path string) (wiring.File, error) {
-	file, err := wiring.ReadFile(path)
+func readConfig(path string) (userfile.File, error) {
+	file, err := userfile.Load(path)
 	if err != nil || !file.Exists {
 		return file, err
 	}
 	lastLine := strings.TrimSuffix(strings.TrimSuffix(file.Text, "\n"), "\r")
 	if strings.HasSuffix(lastLine, `\`) {
 		cause := errors.New("its last line ends in a backslash, and would swallow the next")
-		return file, wiring.Unparsable(path, cause)
+		return file, userfile.Unparsable(path, cause)
 	}
 	check := exec.Command("git", "config", "--file", "-", "--no-includes", "--list")
 	check.Dir, check.Stdin = outsideRepository, strings.NewReader(file.Text)
@@ -168,7 +169,7 @@ func readConfig(path string) (wiring.File, error) {
 	_ = check.Run() // only a complaint about a line counts
 	line := badLine.FindStringSubmatch(complaint.String())
 	if line != nil {
-		return file, wiring.Unparsable(path, fmt.Errorf("git cannot parse line %s", line[1]))
+		return file, userfile.Unparsable(path, fmt.Errorf("git cannot parse line %s", line[1]))
 	}
 	return file, nil
 }

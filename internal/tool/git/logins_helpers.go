@@ -11,7 +11,7 @@ import (
 
 	"credd/internal/credential"
 	"credd/internal/credfile"
-	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 // userHelpers is what git's config says of the helpers that a rule would replace.
@@ -111,7 +111,7 @@ func (u *userHelpers) at(url string) hostHelpers {
 // reads reports whether a `store` among the helpers reads the file that l is in.
 func (u *userHelpers) reads(helpers []setting, l *credfile.Login) bool {
 	return slices.ContainsFunc(filesOfStores(helpers, u.home), func(path string) bool {
-		return credfile.SameFile(path, l.File)
+		return userfile.SameFile(path, l.File)
 	})
 }
 
@@ -154,14 +154,14 @@ func (u *userHelpers) givesAnother(h setting, l *credfile.Login) bool {
 	}
 	files := storeFormat().Read(filesOfStores([]setting{h}, u.home)...)
 	return slices.ContainsFunc(credfile.Logins(files), func(other *credfile.Login) bool {
-		return other.Pattern == l.Pattern && (!other.Is(l.Credential) || credfile.SameFile(other.File, l.File))
+		return other.Pattern == l.Pattern && (!other.Is(l.Credential) || userfile.SameFile(other.File, l.File))
 	})
 }
 
 func defaultStoreFiles(home string) []string {
 	return []string{
 		filepath.Join(home, storeFileName),
-		filepath.Join(wiring.ConfigHome(home), "git", "credentials"),
+		filepath.Join(userfile.ConfigHome(home), "git", "credentials"),
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"credd/internal/tool/checklist"
 	"credd/internal/tool/docker"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 // Check finds what keeps tofu from calling credd.
@@ -22,7 +23,7 @@ func (Tool) Check(e *checklist.Exam) {
 		return !wiring.Installed(string(t))
 	})
 	variable, _ := Override()
-	if len(tools) == 0 && (variable != "" || wiring.Exists(dropInDir(e.Home))) {
+	if len(tools) == 0 && (variable != "" || userfile.Exists(dropInDir(e.Home))) {
 		tools = append(tools, OpenTofu) // it is run by a path of its own
 	}
 	for _, tool := range tools {
@@ -46,7 +47,7 @@ func (Tool) Check(e *checklist.Exam) {
 func checkTokenVariables(e *checklist.Exam, tool Program) {
 	hosts := tokenVariables()
 	for _, name := range slices.Sorted(maps.Keys(hosts)) {
-		host, unset := hosts[name], "unset "+wiring.ShellQuote(name)
+		host, unset := hosts[name], "unset "+userfile.ShellQuote(name)
 		detail := fmt.Sprintf("%s is set, so %s never asks credd about %s", name, tool, host)
 		isRuled, isEmpty := checklist.Covers(e.Needs.Tofu, host), os.Getenv(name) == ""
 		switch {
@@ -120,9 +121,9 @@ func appendTo(variable, file, blocks string) string {
 	}
 	command := `printf '\n%s\n'`
 	for line := range strings.Lines(strings.ReplaceAll(strings.ReplaceAll(blocks, "{\n ", "{"), "\n}", " }")) {
-		command += " " + wiring.ShellQuote(strings.TrimSpace(line))
+		command += " " + userfile.ShellQuote(strings.TrimSpace(line))
 	}
-	return command + " >> " + wiring.ShellQuote(file)
+	return command + " >> " + userfile.ShellQuote(file)
 }
 
 func checkConfig(e *checklist.Exam, config Config) {
@@ -143,7 +144,7 @@ func checkConfig(e *checklist.Exam, config Config) {
 		e.Add(name, checklist.Fail, wiringFix(e),
 			"%s names %s, which has no credentials_helper block for credd", variable, override)
 	case tool == Terraform && wiredForTofuAlone(e):
-		fix := fmt.Sprintf(`printf '\n%%s\n' %s >> ~/.terraformrc`, wiring.ShellQuote(HelperBlock))
+		fix := fmt.Sprintf(`printf '\n%%s\n' %s >> ~/.terraformrc`, userfile.ShellQuote(HelperBlock))
 		e.Add(name, checklist.Fail, fix,
 			"the credentials_helper block for credd is in a file that only tofu reads")
 	default:
@@ -168,7 +169,7 @@ func wiredForTofuAlone(e *checklist.Exam) bool {
 // twice takes nothing more.
 func removeBlock(tool Program, file configFile, host string) string {
 	if filepath.Base(file.path) == "credentials.tfrc.json" { // which `tofu login` writes
-		return string(tool) + " logout " + wiring.ShellQuote(host)
+		return string(tool) + " logout " + userfile.ShellQuote(host)
 	}
 	var ranges string
 	for i, b := range file.Blocks {
@@ -192,7 +193,7 @@ func removeBlock(tool Program, file configFile, host string) string {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target // sed would replace a link with a file
 	}
-	return sed + ranges + " " + wiring.ShellQuote(path)
+	return sed + ranges + " " + userfile.ShellQuote(path)
 }
 
 func setHome(e *checklist.Exam) string {
@@ -208,7 +209,7 @@ func checkPlugin(e *checklist.Exam, tool Program) {
 		if wiring.IsHelper(path, wiring.TofuHelper) {
 			found = true
 		} else {
-			e.Add(name, checklist.Fail, "mv "+wiring.ShellQuote(path)+" "+wiring.ShellQuote(e.Home),
+			e.Add(name, checklist.Fail, "mv "+userfile.ShellQuote(path)+" "+userfile.ShellQuote(e.Home),
 				"%s is another program of credd's helper's name", path)
 		}
 	}

@@ -55,7 +55,7 @@ func (p Program) LoadConfig(home string) (Config, error) {
 			file.settings, err = tofurc.ParseSettings(text)
 		}
 		if err != nil {
-			return Config{}, wiring.Unparsable(path, err)
+			return Config{}, userfile.Unparsable(path, err)
 		}
 		c.files = append(c.files, file)
 	}
@@ -141,7 +141,7 @@ func (p Program) plugins(home, name string) []string {
 			for _, entry := range entries {
 				file := filepath.Join(dir, entry.Name())
 				base, _, _ := strings.Cut(entry.Name(), "_v")
-				if base == name && home != "" && wiring.Exists(file) {
+				if base == name && home != "" && userfile.Exists(file) {
 					found = append(found, file)
 				}
 			}
@@ -216,7 +216,7 @@ func (c Config) ProviderMirror(provider string) string {
 		}
 	}
 	for _, dir := range c.Program.PluginDirs(c.home) {
-		if wiring.Exists(filepath.Join(dir, provider)) {
+		if userfile.Exists(filepath.Join(dir, provider)) {
 			return dir
 		}
 	}

@@ -8,10 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"credd/internal/tool/docker"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 // WireCommand changes the user's home, since no variable adds a helper to tofu.
@@ -52,7 +51,7 @@ func wireHomeForCommand(c *wiring.Command, n wiring.Needs) (wiring.Notes, error)
 	if err != nil {
 		return notes, err
 	}
-	_ = unix.Flock(int(lock.Fd()), unix.LOCK_SH) // NFS may refuse
+	_ = userfile.Share(lock) // NFS may refuse
 	c.Locks = append(c.Locks, lock)
 	_, err = c.ChangeHome(func(p *wiring.Plan) error { return addRegistries(p, n) })
 	return notes, err
@@ -65,7 +64,7 @@ func addHelper(p *wiring.Plan, n wiring.Needs) error {
 		return err
 	}
 	planLinks(p, n)
-	old, err := wiring.ReadFile(filepath.Join(dropInDir(p.Home), dropInName))
+	old, err := userfile.Load(filepath.Join(dropInDir(p.Home), dropInName))
 	if err == nil {
 		writeDropIn(p, n, old, cmp.Or(old.Text, wiring.Generated)+helperBlock(n, has))
 	}
@@ -85,7 +84,7 @@ func addRegistries(p *wiring.Plan, n wiring.Needs) error {
 		taken := slices.Concat(has.OCIHosts, docker.Hosts(n))
 		blocks += hostBlocks(hosts, keyring, taken)
 	}
-	old, err := wiring.ReadFile(runDropIn(p.Home))
+	old, err := userfile.Load(runDropIn(p.Home))
 	if err == nil && blocks != "" {
 		p.Write(old, cmp.Or(old.Text, wiring.Generated)+blocks, wiring.FileOptions{Mode: 0o644})
 	}
@@ -96,7 +95,7 @@ func runDropIn(home string) string { return filepath.Join(dropInDir(home), runDr
 
 // UnwireCommand removes the commands' drop-in, unless one of them is still running.
 func (Tool) UnwireCommand(c *wiring.Command) error {
-	isUnused := func(home string) bool { return wiring.Exists(runDropIn(home)) && !commandIsRunning(home) }
+	isUnused := func(home string) bool { return userfile.Exists(runDropIn(home)) && !commandIsRunning(home) }
 	home, _ := os.UserHomeDir()
 	if home == "" || !isUnused(home) {
 		return nil
@@ -116,13 +115,13 @@ func commandIsRunning(home string) bool {
 		return false
 	}
 	defer dir.Close()
-	return errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
+	return errors.Is(userfile.TryLock(dir), userfile.ErrLocked)
 }
 
 // trimRunDropIn takes out of the commands' drop-in the blocks that the lasting
 // one is to have, since tofu refuses a block that it finds twice.
 func trimRunDropIn(p *wiring.Plan, lasting string) error {
-	old, err := wiring.ReadFile(runDropIn(p.Home))
+	old, err := userfile.Load(runDropIn(p.Home))
 	switch {
 	case err != nil || !old.Exists:
 		return err

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"credd/internal/credfile/tofurc"
-	"credd/internal/tool/wiring"
 	"credd/internal/userfile"
 )
 
@@ -49,12 +48,12 @@ func (p Program) ConfigFiles(home string) []string {
 	xdg := os.Getenv("XDG_CONFIG_HOME")
 	if p == OpenTofu && xdg != "" {
 		rcFiles = append(rcFiles, filepath.Join(xdg, "opentofu", "tofurc"))
-		if !wiring.Exists(dir) {
+		if !userfile.Exists(dir) {
 			dir = filepath.Join(xdg, "opentofu")
 		}
 	}
 	var files []string
-	first := slices.IndexFunc(rcFiles, wiring.Exists)
+	first := slices.IndexFunc(rcFiles, userfile.Exists)
 	if first >= 0 {
 		files = append(files, rcFiles[first])
 	}
@@ -85,7 +84,7 @@ func ReadConfig(path string) (tofurc.File, error) {
 	}
 	file, err := tofurc.Parse(text)
 	if err != nil {
-		return file, wiring.Unparsable(path, err)
+		return file, userfile.Unparsable(path, err)
 	}
 	return file, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"credd/internal/credfile/tofurc"
 	"credd/internal/tool/wiring"
+	"credd/internal/userfile"
 )
 
 // credd's own files in ~/.terraform.d.
@@ -22,7 +23,7 @@ func helperLink(home string) string {
 
 // WireHome writes a drop-in and links the helper. The user's rc files stay as they are.
 func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
-	dropIn, err := wiring.ReadFile(filepath.Join(dropInDir(p.Home), dropInName))
+	dropIn, err := userfile.Load(filepath.Join(dropInDir(p.Home), dropInName))
 	if !n.WantsTofu() && len(n.Docker) == 0 && !dropIn.Exists {
 		return nil
 	}
@@ -37,7 +38,7 @@ func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
 	// tofu would prefer credd as its default to the credsStore that the user has kept.
 	has.OCIDefault = has.OCIDefault || p.KeptDockerStore
 	text := configText(n, has)
-	if !wiring.Replaceable(dropIn.Path) {
+	if !userfile.Replaceable(dropIn.Path) {
 		if blocksNotIn(text, dropIn.Text) != "" {
 			p.Notes.Addf("add to your CLI config: "+HelperBlock,
 				"tofu is not wired: %s cannot be written", dropIn.Path)
@@ -52,7 +53,7 @@ func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
 	return nil
 }
 
-func writeDropIn(p *wiring.Plan, n wiring.Needs, old wiring.File, text string) {
+func writeDropIn(p *wiring.Plan, n wiring.Needs, old userfile.File, text string) {
 	if strings.Contains(text, HelperBlock) && !strings.Contains(old.Text, HelperBlock) && !n.Remember {
 		p.Notes.Addf("for another host use a rule, `remember` or a credentials block",
 			"tofu now gives each `tofu login` to credd, which refuses those that it has no place for")
@@ -91,7 +92,7 @@ func blocksAtHome(p *wiring.Plan, n wiring.Needs, ignore ...string) (tofurc.File
 // planLinks links the helper, and the drop-ins that ~/.terraform.d would hide.
 func planLinks(p *wiring.Plan, n wiring.Needs) {
 	dir := dropInDir(p.Home)
-	if !wiring.Exists(dir) {
+	if !userfile.Exists(dir) {
 		// tofu reads its XDG drop-ins only while this folder does not exist.
 		for _, path := range OpenTofu.ConfigFiles(p.Home) {
 			if isDropIn(filepath.Base(path)) {
@@ -106,7 +107,7 @@ func planLinks(p *wiring.Plan, n wiring.Needs) {
 	link := helperLink(p.Home)
 	target, _ := os.Readlink(link)
 	switch {
-	case !wiring.Exists(link), filepath.Base(target) == wiring.TofuHelper && p.Made(link):
+	case !userfile.Exists(link), filepath.Base(target) == wiring.TofuHelper && p.Made(link):
 		p.Link(filepath.Join(p.Bin, wiring.TofuHelper), link)
 	case !wiring.IsHelper(link, wiring.TofuHelper):
 		p.Notes.Addf("move it away and run `credd setup` again",
@@ -148,7 +149,7 @@ func spareLinks(p *wiring.Plan) []string {
 			name, path := entry.Name(), filepath.Join(dir, entry.Name())
 			switch {
 			case name == dropInName, name == runDropInName:
-			case !p.Made(path), isDropIn(name) && !wiring.IsLink(path): // `tofu login` replaces a link
+			case !p.Made(path), isDropIn(name) && !userfile.IsLink(path): // `tofu login` replaces a link
 				return nil
 			case isDropIn(name):
 				links = append(links, path)

@@ -8,6 +8,7 @@ import (
 
 	"credd/internal/credential"
 	"credd/internal/rule"
+	"credd/internal/userfile"
 )
 
 // A Plan collects changes to the user's files. Planning changes nothing: package
@@ -75,7 +76,7 @@ type FileOptions struct {
 }
 
 // Write plans that a file hold this text, unless it does already.
-func (p *Plan) Write(old File, text string, options FileOptions) {
+func (p *Plan) Write(old userfile.File, text string, options FileOptions) {
 	if old.Exists && old.Text == text {
 		return
 	}
@@ -89,8 +90,8 @@ func (p *Plan) Write(old File, text string, options FileOptions) {
 
 // Restore is Write for an undo. A file that setup made is removed if it would
 // be left blank.
-func (p *Plan) Restore(old File, text string, blank bool, options FileOptions) {
-	if blank && p.Made(old.Path) && !IsLink(old.Path) {
+func (p *Plan) Restore(old userfile.File, text string, blank bool, options FileOptions) {
+	if blank && p.Made(old.Path) && !userfile.IsLink(old.Path) {
 		p.Changes = append(p.Changes, Change{Action: Remove, Path: old.Path, Before: old.Text})
 		return
 	}

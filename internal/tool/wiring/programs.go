@@ -5,7 +5,6 @@ import (
 	"os/exec"
 	"path"
 	"slices"
-	"strings"
 )
 
 // The names by which the clients know the helpers.
@@ -35,6 +34,3 @@ func Installed(programs ...string) bool {
 		return err == nil
 	})
 }
-
-// ShellQuote returns s as one word of a shell command.
-func ShellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }

@@ -1,47 +1,14 @@
-package wiring
+package userfile
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
-
-	"credd/internal/failure"
 )
-
-// Generated is the first line of a file that is wholly credd's.
-const Generated = "# Written by credd from its config. Changes here are lost.\n"
-
-// A File is one of the user's files as it was when it was read.
-type File struct {
-	Path   string
-	Text   string // the exact bytes, which may hold secrets
-	Exists bool
-}
-
-// ReadFile reads a file that need not exist.
-func ReadFile(path string) (File, error) {
-	raw, err := os.ReadFile(path)
-	switch {
-	case !errors.Is(err, fs.ErrNotExist):
-		return File{Path: path, Text: string(raw), Exists: err == nil}, err
-	case IsLink(path):
-		return File{Path: path}, Unparsable(path, errors.New("it is a link to nothing"))
-	}
-	return File{Path: path}, nil
-}
-
-// Unparsable is the error for a file of the user's that credd cannot understand.
-// The cause must quote nothing from the file.
-func Unparsable(path string, cause error) error {
-	hinted := failure.Fault.Failf("%v", cause).WithHint("correct the file; credd has changed nothing")
-	return fmt.Errorf("%s: %w", path, hinted)
-}
 
 // Exists reports whether path leads to anything.
 func Exists(path string) bool {
@@ -97,19 +64,12 @@ func ConfigHome(home string) string {
 	return cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
 }
 
-// LinkAll makes the folder to, with a link to each of these names in from.
-func LinkAll(from, to string, names []string) error {
-	err := os.Mkdir(to, 0o700)
-	for _, name := range names {
-		err = errors.Join(err, os.Symlink(filepath.Join(from, name), filepath.Join(to, name)))
-	}
-	return err
+// SameFile reports whether two paths lead to one file.
+func SameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
-// Notes are what credd has left for the user to do. They stop nothing.
-type Notes []error
-
-// Addf adds a note, and the next step for it.
-func (n *Notes) Addf(hint, format string, args ...any) {
-	*n = append(*n, failure.Fault.Failf(format, args...).WithHint("%s", hint))
-}
+// ShellQuote returns a path, or any text, as one word of a shell command.
+func ShellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
