@@ -97,9 +97,9 @@ func (l *appRoleLogin) unwrap(
 	if kept != nil && wrapping.Equal(kept.wrapping) {
 		return kept.secretID, nil
 	}
-	resp, err := api.Call(ctx, vault.Request{
-		Operation: "unwrap", Path: "sys/wrapping/unwrap", Body: []byte("{}"), Token: wrapping,
-	})
+	request := vault.Write[string]("unwrap", "sys/wrapping/unwrap", nil)
+	request.Token = wrapping
+	resp, err := api.Call(ctx, request)
 	if err != nil {
 		return credential.Secret{}, err
 	}

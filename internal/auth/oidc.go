@@ -57,8 +57,7 @@ func (s Settings) BeginBrowserLogin(
 	}
 	port, _ := strconv.Atoi(s.Values["port"]) // The config has checked it.
 	redirect := fmt.Sprintf("http://localhost:%d/oidc/callback", port)
-	request := s.oidcRequest("auth_url")
-	request.Body = jsonObject(map[string]string{
+	request := vault.Write("login", s.oidcPath("auth_url"), map[string]string{
 		"role": s.Values["role"], "redirect_uri": redirect, "client_nonce": nonce.Reveal(),
 	})
 	resp, err := api.Call(ctx, request)
@@ -89,16 +88,14 @@ func (s Settings) FinishBrowserLogin(
 	// Vault takes an ID token only in a call of its own. It answers that with a
 	// web page, so it is the next call that tells whether this one worked.
 	if reply.Get("id_token") != "" {
-		request := s.oidcRequest("callback")
-		request.Body = jsonObject(map[string]string{
+		request := vault.Write("login", s.oidcPath("callback"), map[string]string{
 			"state": reply.Get("state"), "id_token": reply.Get("id_token"),
 		})
 		_, _ = api.Call(ctx, request)
 	}
 	reply.Del("id_token")
 
-	request := s.oidcRequest("callback")
-	request.Query = reply.Encode()
+	request := vault.Read("login", s.oidcPath("callback"), reply.Encode())
 	resp, err := api.Call(ctx, request)
 	if err != nil {
 		return credential.Secret{}, s.browserRefused(p, err)
@@ -110,9 +107,7 @@ func (s Settings) FinishBrowserLogin(
 	return credential.NewSecret(resp.Auth.ClientToken), nil
 }
 
-func (s Settings) oidcRequest(step string) vault.Request {
-	return vault.Request{Operation: "login", Path: "auth/" + s.Values["mount"] + "/oidc/" + step}
-}
+func (s Settings) oidcPath(step string) string { return "auth/" + s.Values["mount"] + "/oidc/" + step }
 
 func (s Settings) browserRefused(p Place, err error) error {
 	r, refused := errors.AsType[*vault.Refusal](err)

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	lookupSelf = "auth/token/lookup-self"
+	lookUpSelfPath = "auth/token/lookup-self"
 	// Any live token may list its mounts, whatever its policy.
 	listMounts = "sys/internal/ui/mounts"
 	// How long a bare 403 is not taken for the death of a new token. Otherwise
@@ -61,9 +61,8 @@ func (k *tokens) callAs(ctx context.Context, t *token, r Request) (*Response, he
 	if clock.Age(k.api.Now(), t.known().doubted) < deadTokenMemory {
 		return nil, doubtful, &Refusal{Status: http.StatusForbidden}
 	}
-	r.Token = t.secret
-	resp, err := k.api.Call(ctx, r)
-	health := k.diagnose(ctx, t, r.Path, err)
+	resp, err := k.api.Call(ctx, r.as(t.secret))
+	health := k.diagnose(ctx, t, r, err)
 	switch health {
 	case dead:
 		t.update(func(f *facts) { f.refused = k.api.Now() })
@@ -75,11 +74,15 @@ func (k *tokens) callAs(ctx context.Context, t *token, r Request) (*Response, he
 
 // diagnose tells a denied path from a dead token, which OpenBao and Vault before
 // 1.17 refuse in the same words.
-func (k *tokens) diagnose(ctx context.Context, t *token, path string, err error) health {
+func (k *tokens) diagnose(ctx context.Context, t *token, r Request, err error) health {
 	isNew := t.origin == loggedIn && clock.Age(k.api.Now(), t.born) < presumedAlive
-	for _, probe := range []string{lookupSelf, listMounts} {
-		if probe != path && isForbidden(err) && !saysDead(err) && !isNew {
-			_, err = k.api.Call(ctx, Request{Operation: "lookup_token", Path: probe, Token: t.secret})
+	probes := []Request{lookUpSelf, Read(lookUpSelf.Operation, listMounts, "")}
+	if r.Operation == lookUpSelf.Operation {
+		probes = probes[1:]
+	}
+	for _, probe := range probes {
+		if isForbidden(err) && !saysDead(err) && !isNew {
+			_, err = k.api.Call(ctx, probe.as(t.secret))
 		}
 	}
 	switch {
@@ -110,7 +113,7 @@ func (k *tokens) describe(ctx context.Context, t *token) error {
 	if t.known().limited {
 		return nil
 	}
-	resp, _, err := k.callAs(ctx, t, Request{Operation: "lookup_token", Path: lookupSelf})
+	resp, _, err := k.callAs(ctx, t, lookUpSelf)
 	if err == nil {
 		return k.learn(t, resp)
 	}
@@ -122,8 +125,8 @@ func (k *tokens) describe(ctx context.Context, t *token) error {
 
 func (k *tokens) learn(t *token, lookup *Response) error {
 	data, err := Decode[struct {
-		TTL         seconds `json:"ttl"`
-		CreationTTL seconds `json:"creation_ttl"`
+		TTL         int     `json:"ttl"`
+		CreationTTL int     `json:"creation_ttl"`
 		ExpireTime  *string `json:"expire_time"`
 		Renewable   bool    `json:"renewable"`
 		NumUses     int     `json:"num_uses"`
@@ -134,7 +137,7 @@ func (k *tokens) learn(t *token, lookup *Response) error {
 	t.update(func(f *facts) {
 		f.described, f.limited = true, data.NumUses != 0
 		if data.ExpireTime != nil {
-			f.ttl, f.ends, f.renewable = data.CreationTTL.duration(), lookup.sent.Add(data.TTL.duration()), data.Renewable
+			f.ttl, f.ends, f.renewable = fromSeconds(data.CreationTTL), lookup.sent.Add(fromSeconds(data.TTL)), data.Renewable
 		}
 	})
 	k.nudge()
@@ -148,12 +151,12 @@ func (c *Client) CheckLogin(ctx context.Context) error {
 		_, err := k.get(ctx) // asking would spend a use
 		return err
 	}
-	resp, t, err := k.call(ctx, k.get, Request{Operation: "lookup_token", Path: lookupSelf})
+	resp, t, err := k.call(ctx, k.get, lookUpSelf)
 	switch {
 	case isForbidden(err) && !saysDead(err):
 		return nil // it is alive, and lacks the default policy
 	case err != nil:
-		return explain(err, "reading", lookupSelf)
+		return explain(err, "reading", lookUpSelfPath)
 	}
 	return k.learn(t, resp)
 }

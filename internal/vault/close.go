@@ -124,22 +124,21 @@ func (c *Client) revokeAll(ctx context.Context, withLeases bool) {
 }
 
 func (c *Client) revoke(ctx context.Context, t *token, leases []lease) {
-	revoke := func(path string) (gone bool) {
-		_, err := c.api.Call(ctx, Request{Operation: "revoke", Path: path, Body: []byte("{}"), Token: t.secret, mayBeBare: true})
+	revoke := func(r Request) (gone bool) {
+		_, err := c.api.Call(ctx, r.as(t.secret))
 		if saysDead(err) {
 			t.update(func(f *facts) { f.revoked = true })
 		}
 		return err == nil
 	}
-	if t.own && revoke("auth/token/revoke-self") {
+	if t.own && revoke(revokeSelf) {
 		t.update(func(f *facts) { f.revoked = true }) // its leases go with it
 		return
 	}
 	var calls sync.WaitGroup
 	for _, l := range leases {
 		calls.Go(func() {
-			// With the id in the path, a policy can allow just these leases.
-			if revoke(l.namespace + "sys/leases/revoke/" + l.id) {
+			if revoke(revokeLease(l.namespace, l.id)) {
 				c.leases.remove(l.id)
 			}
 		})

@@ -3,6 +3,7 @@ package vault
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -26,7 +27,9 @@ type kv2 struct {
 // even if that version is deleted.
 func (c *Client) readKV(ctx context.Context, m Mount, call Call) (credential.Reply, error) {
 	path := m.APIPath(call.Path)
-	resp, t, err := c.tokens.call(ctx, c.tokens.get, Request{Operation: "read", Path: path, Query: call.Query, mount: m.Path})
+	read := Read("read", path, call.Query)
+	read.mount = m.Path
+	resp, t, err := c.tokens.call(ctx, c.tokens.get, read)
 	if r, missing := refusedWith(err, http.StatusNotFound); missing && m.KV == 2 {
 		if v, _ := Decode[kv2](c.api, r.reply); v.Metadata.Version > 0 {
 			return credential.Reply{Version: v.Metadata.Version}, deleted(call.Path, v)
@@ -39,7 +42,7 @@ func (c *Client) readKV(ctx context.Context, m Mount, call Call) (credential.Rep
 		c.mounts.forget(m.Path)
 		return c.minted(ctx, m, t, resp), nil
 	}
-	v := kv2{Data: resp.Data}
+	v := kv2{Data: resp.raw.Data}
 	if m.KV == 2 {
 		if v, err = Decode[kv2](c.api, resp); err != nil {
 			return credential.Reply{}, err
@@ -90,14 +93,15 @@ func (c *Client) Update(ctx context.Context, path string, change func(credential
 		if err != nil {
 			return err
 		}
-		body := []byte(jsondoc.Join(data).Reveal())
+		body := jsondoc.Join(data).Reveal()
 		if m.KV == 2 {
-			body = object(map[string]json.RawMessage{"data": body, "options": object(map[string]int{"cas": old.Version})})
+			body = fmt.Sprintf(`{"data": %s, "options": {"cas": %d}}`, body, old.Version)
 		}
-		write := Request{Operation: "write", Path: m.APIPath(path), Body: body, mount: m.Path, mayBeBare: true}
+		write := writeObject("write", m.APIPath(path), body)
+		write.mount, write.mayBeBare = m.Path, true
 		_, _, err = c.tokens.call(ctx, c.tokens.get, write)
 		if r, refused := refusedWith(err, http.StatusBadRequest); !refused || r.Reason != reasonCAS {
-			return explain(err, "writing", write.Path)
+			return explain(err, "writing", m.APIPath(path))
 		}
 	}
 	return failure.Fault.Failf("others keep writing %s", path).WithHint("try again")

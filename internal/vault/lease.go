@@ -141,10 +141,10 @@ func (c *Client) CheckLease(ctx context.Context, id string, renew bool) (time.Ti
 		if l.token.origin == given {
 			_ = c.tokens.describe(ctx, l.token) // its owner may have renewed it
 		}
-		increment := strconv.Itoa(int(ceilSeconds(l.ttl)))
+		increment := strconv.Itoa(ceilSeconds(l.ttl))
 		resp, err := c.callAbout(ctx, l, "renew", map[string]string{"lease_id": id, "increment": increment})
 		if err == nil {
-			l.ends = resp.sent.Add(resp.LeaseDuration.duration()) // what was granted, not what was asked
+			l.ends = resp.sent.Add(fromSeconds(resp.LeaseDuration)) // what was granted, not what was asked
 			return c.track(ctx, l), nil
 		}
 	}
@@ -161,13 +161,13 @@ func (c *Client) lookUpLease(ctx context.Context, l lease) (time.Time, error) {
 		return time.Time{}, explain(err, "calling", l.namespace+"sys/leases/lookup")
 	}
 	data, err := Decode[struct {
-		TTL seconds `json:"ttl"`
+		TTL int `json:"ttl"`
 	}](c.api, resp)
 	if err != nil {
 		return time.Time{}, err
 	}
 	// Anyone who has the id can shorten a lease. Less than a second is rounding.
-	if ttl := data.TTL.duration(); ttl+time.Second < clock.Left(c.api.Now(), l.ends) {
+	if ttl := fromSeconds(data.TTL); ttl+time.Second < clock.Left(c.api.Now(), l.ends) {
 		l.ends = resp.sent.Add(ttl)
 		c.leases.put(l)
 	}
@@ -176,9 +176,7 @@ func (c *Client) lookUpLease(ctx context.Context, l lease) (time.Time, error) {
 
 // callAbout uses the token that minted the lease, since the two end together.
 func (c *Client) callAbout(ctx context.Context, l lease, verb string, body map[string]string) (*Response, error) {
-	resp, health, err := c.tokens.callAs(ctx, l.token, Request{
-		Operation: verb + "_lease", Path: l.namespace + "sys/leases/" + verb, Body: object(body),
-	})
+	resp, health, err := c.tokens.callAs(ctx, l.token, Write(verb+"_lease", l.namespace+"sys/leases/"+verb, body))
 	if health == dead {
 		return nil, ErrLeaseGone
 	}

@@ -67,7 +67,7 @@ func (k *tokens) sendLogin(ctx context.Context) (*token, error) {
 	for name, value := range members {
 		body[name] = value.Reveal()
 	}
-	resp, err := k.api.Call(ctx, Request{Operation: "login", Path: "auth/" + k.auth.Mount + "/login", Body: object(body)})
+	resp, err := k.api.Call(ctx, Write("login", "auth/"+k.auth.Mount+"/login", body))
 	switch {
 	case err != nil:
 		return nil, err
@@ -78,8 +78,8 @@ func (k *tokens) sendLogin(ctx context.Context) (*token, error) {
 			WithHint("use a role without MFA")
 	}
 	f := facts{
-		described: true, ttl: resp.Auth.LeaseDuration.duration(),
-		renewable: resp.Auth.Renewable, limited: resp.Auth.NumUses != 0,
+		described: true, ttl: fromSeconds(resp.Auth.LeaseDuration),
+		renewable: resp.Auth.Renewable, limited: resp.raw.Auth.NumUses != 0,
 	}
 	if f.ttl > 0 {
 		f.ends = resp.sent.Add(f.ttl)

@@ -21,10 +21,11 @@ func (c *Client) mint(ctx context.Context, m Mount, call Call) (credential.Reply
 	// A mint that is abandoned would leave a lease that nobody revokes.
 	ctx, cancel := detach(ctx)
 	defer cancel()
-	r := Request{Operation: "mint", Path: call.Path, Query: call.Query, mount: m.Path, mayMint: true}
+	r := Read("mint", call.Path, call.Query)
 	if call.Params != "" {
-		r.Body = []byte(call.Params)
+		r = writeObject("mint", call.Path, call.Params)
 	}
+	r.mount, r.mayMint = m.Path, true
 
 	// The mint counts against its token from before it is sent until its outcome is
 	// known, so that Close can own up to it.
@@ -82,9 +83,9 @@ func explainMint(err error, call Call) error {
 
 // minted returns the secret that t was given, and keeps its lease.
 func (c *Client) minted(ctx context.Context, m Mount, t *token, resp *Response) credential.Reply {
-	reply := credential.Reply{Data: jsondoc.Split(credential.NewSecret(string(resp.Data))), Minted: true, Lease: resp.LeaseID}
+	reply := credential.Reply{Data: jsondoc.Split(credential.NewSecret(string(resp.raw.Data))), Minted: true, Lease: resp.LeaseID}
 	if reply.Lease != "" {
-		ttl := resp.LeaseDuration.duration()
+		ttl := fromSeconds(resp.LeaseDuration)
 		reply.Ends = c.track(ctx, lease{
 			id: resp.LeaseID, namespace: m.Namespace, token: t,
 			ttl: ttl, renewable: resp.Renewable, ends: resp.sent.Add(ttl),
@@ -96,7 +97,7 @@ func (c *Client) minted(ctx context.Context, m Mount, t *token, resp *Response) 
 // Allowed reports whether policy lets credd make a minting call, without making it.
 func (c *Client) Allowed(ctx context.Context, call Call) error {
 	const path = "sys/capabilities-self"
-	r := Request{Operation: "capabilities", Path: path, Body: object(map[string]string{"path": call.Path})}
+	r := Write("capabilities", path, map[string]string{"path": call.Path})
 	resp, t, err := c.tokens.call(ctx, c.tokens.get, r)
 	if err != nil {
 		return explain(err, "calling", path)

@@ -38,7 +38,7 @@ func (c *Client) Mount(ctx context.Context, path string) (Mount, error) {
 }
 
 func (c *Client) lookUpMount(ctx context.Context, path string) (Mount, error) {
-	resp, _, err := c.tokens.call(ctx, c.tokens.get, Request{Operation: "mount", Path: "sys/internal/ui/mounts/" + path})
+	resp, _, err := c.tokens.call(ctx, c.tokens.get, Read("mount", "sys/internal/ui/mounts/"+path, ""))
 	if isForbidden(err) {
 		c.mounts.forget(path)
 		return Mount{}, failure.Denial.Failf("Vault denied all access to the mount of %s, or there is no such mount", path).

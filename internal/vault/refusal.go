@@ -61,7 +61,7 @@ func isOutage(status int) bool {
 }
 
 func (a *API) newRefusal(status int, reply *Response) *Refusal {
-	text := strings.ToLower(strings.Join(slices.Concat(reply.Errors, reply.Warnings), "\n"))
+	text := strings.ToLower(strings.Join(slices.Concat(reply.raw.Errors, reply.raw.Warnings), "\n"))
 	r := &Refusal{Status: status, text: credential.NewSecret(text), reply: reply}
 	if i := slices.IndexFunc(knownReasons, func(reason string) bool { return r.Mentions(reason) }); i >= 0 {
 		r.Reason = knownReasons[i]

@@ -114,17 +114,14 @@ func (k *tokens) renew(ctx context.Context, t *token, atLeast time.Duration) err
 	}
 	// An increment counts from now, so too small a one would cut t short.
 	increment := max(atLeast, known.ttl, known.left(now), clock.Left(now, known.leasesEnd))
-	resp, err := k.api.Call(ctx, Request{
-		Operation: "renew_token", Path: "auth/token/renew-self", Token: t.secret,
-		Body: object(map[string]seconds{"increment": ceilSeconds(increment)}),
-	})
+	resp, err := k.api.Call(ctx, renewSelf(increment).as(t.secret))
 	if err == nil && resp.Auth == nil {
 		err = k.api.notVault()
 	}
 	t.update(func(f *facts) {
 		switch {
 		case err == nil:
-			granted := resp.Auth.LeaseDuration.duration()
+			granted := fromSeconds(resp.Auth.LeaseDuration)
 			f.ends, f.renewable = resp.sent.Add(granted), granted >= f.ttl && granted > 0
 		case saysDead(err):
 			f.renewable, f.refused = false, k.api.Now()

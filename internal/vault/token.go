@@ -222,7 +222,7 @@ func (k *tokens) forMinting(ctx context.Context) (*token, error) {
 		// Its owner may have renewed it. A refusal is left to the mint to explain.
 		err = k.describe(ctx, t)
 		if failure.Outage.Is(err) && !t.known().described {
-			return nil, explain(err, "reading", lookupSelf)
+			return nil, explain(err, "reading", lookUpSelfPath)
 		}
 	case t.left(k.api.Now()) < mintingLife && !t.known().limited:
 		if t, err = k.lengthen(ctx); err != nil {
