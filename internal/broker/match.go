@@ -146,7 +146,7 @@ func (m match) calls() []call {
 	calls := make([]call, len(r.Paths))
 	for i, path := range r.Paths {
 		calls[i] = common
-		calls[i].key.Path, calls[i].documentsOnly = path.Expand(m.vars), r.DocumentsOnly(path)
+		calls[i].key.Path, calls[i].documentsOnly = path.Expand(m.vars), r.DocumentsOnly(path, m.Target.Name)
 	}
 	return calls
 }
@@ -156,7 +156,11 @@ func (m match) endpoint() (*exchange.Endpoint, error) {
 	if m.Rule.Exchange == "" {
 		return nil, nil
 	}
-	endpoint, err := exchange.ECR(m.Target.Host(), m.Rule.Region)
+	region := m.Rule.Region
+	if !m.Rule.Pattern.Owns(m.Target.Name) {
+		region = "" // which would take a stranger's host for a proxy in front of ECR
+	}
+	endpoint, err := exchange.ECR(m.Target.Host(), region)
 	return &endpoint, err
 }
 

@@ -12,7 +12,10 @@ import (
 	"credd/internal/wire"
 )
 
-const dependsOnRequest = "depends on the request; try `credd get URL`"
+const (
+	dependsOnRequest = "depends on the request; try `credd get URL`"
+	anyECRHost       = "public.ecr.aws"
+)
 
 // Probe follows one of the caller's rules as far as it can without a real request
 // and without minting, and says how far that was. The request's Name is the
@@ -43,13 +46,13 @@ func (s *snapshot) matchPattern(ask Ask) match {
 		return match{err: err}
 	}
 	target.HTTP = target.HTTP && ask.Client.Traits().SendsScheme
+	vars := r.Pattern.Vars(target)
 	if _, exact := r.Pattern.ExactHost(); r.Exchange != "" && !exact {
-		anyRegion := *r // a stand-in names none, and a probe makes no exchange
-		anyRegion.Region, r = "us-east-1", &anyRegion
+		target.Name = anyECRHost // a stand-in names no region, and a probe makes no exchange
 	}
 	return match{
 		Trace: Trace{Client: ask.Client, Host: r.Pattern.Text, Target: target, Rule: r},
-		vars:  r.Pattern.Vars(target), session: s.sessions[r.Vault],
+		vars:  vars, session: s.sessions[r.Vault],
 	}
 }
 

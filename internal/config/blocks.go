@@ -22,7 +22,7 @@ var blockKeys = map[string][]string{
 		"path", "vault", "clients", "params", "query", "password", "username", "document",
 		"expires", "exchange", "region", "ttl", "stale_if_error", "allow_uids", "writable",
 	},
-	"ssh_key":     {"path", "key", "sign", "params", "vault"},
+	"ssh_key":     {"path", "key", "sign", "params", "forward", "vault"},
 	"aws_profile": {"path", "vault", "params", "region", "allow_uids"},
 }
 

@@ -200,16 +200,7 @@ func (c *Config) warn() {
 		warnf("no Vault address is set: set address in the vault block, or VAULT_ADDR")
 	}
 	for _, r := range c.Rules.All() {
-		for _, path := range r.Paths {
-			if r.DocumentsOnly(path) && r.Shape.Document == nil {
-				warnf("%s: anyone can own a host that matches %s, "+
-					"so %s answers only from a credentials file keyed by host", r.Source, r.Pattern.Text, path)
-			}
-		}
-		if r.StrayPath() {
-			warnf("%s: tofu sends no path, and docker's /v1/ and /v2/ are dropped; "+
-				"for %s to answer them, leave the path out", r.Source, r.Pattern.Text)
-		}
+		c.Warnings = append(c.Warnings, r.Warnings()...)
 	}
 	for _, r := range c.Reads() {
 		for _, uid := range r.UIDs.List {

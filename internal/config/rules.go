@@ -149,6 +149,7 @@ func (d *decoder) namedRead(b *hcl.Block, client credential.Client, a hcl.Attrib
 func (d *decoder) sshKey(b *hcl.Block) *rule.Rule {
 	a := d.keys(b)
 	r := d.namedRead(b, credential.SSH, a)
+	r.Forward = d.boolean(a["forward"])
 	switch path, sign := a["path"], a["sign"]; {
 	case path != nil && sign == nil && a["params"] == nil:
 		r.Paths, r.Shape.Password = []rule.Template{d.vaultPath(path.Expr, []string{})}, d.field(a["key"])

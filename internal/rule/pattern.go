@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/net/publicsuffix"
+
 	"credd/internal/credential"
 )
 
@@ -201,14 +203,23 @@ func (p Pattern) LiteralPrefix() string {
 	return credential.TrimGit(strings.Join(typed[:n], "/"))
 }
 
-// Open reports whether a stranger could register a host that matches.
-func (p Pattern) Open() bool {
+// Owns reports whether a host that matches is certainly the rule's author's: the
+// pattern names it, or ends in the whole of its registrable domain.
+func (p Pattern) Owns(name string) bool {
 	if _, exact := p.ExactName(); exact {
-		return false
+		return true
 	}
-	n := len(p.Labels)
-	return n < 2 || p.Labels[n-1].wild() || p.Labels[n-2].wild()
+	domain, err := publicsuffix.EffectiveTLDPlusOne(name)
+	start := len(p.Labels) - 1 - strings.Count(domain, ".")
+	return err == nil && start >= 0 && !slices.ContainsFunc(p.Labels[start:], Part.wild)
 }
+
+// Open reports whether a stranger could register a host that matches. Below some
+// domains only certain hosts are for anyone to have, which just [Pattern.Owns] sees.
+func (p Pattern) Open() bool { return !p.Owns(p.anyName()) }
+
+// anyName returns the name of a host that matches.
+func (p Pattern) anyName() string { return join(p.Labels, ".", "any") }
 
 func join(parts []Part, separator, wildcard string) string {
 	texts := make([]string, len(parts))

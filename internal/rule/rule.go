@@ -2,6 +2,7 @@
 package rule
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -32,6 +33,7 @@ type Rule struct {
 
 	TTL, StaleIfError time.Duration
 	Writable          bool
+	Forward           bool // an ssh_key is offered to hosts that the agent is forwarded to
 }
 
 // Serves reports whether the rule exists for this client and caller.
@@ -51,10 +53,26 @@ func (r *Rule) CanBeWritable() bool {
 	return exact && len(r.Paths) == 1 && r.Fixed() && r.Shape.Document == nil && r.Params == nil
 }
 
-// DocumentsOnly reports whether path could hand one password to any stranger
-// who asks, and so may answer only from documents keyed by host.
-func (r *Rule) DocumentsOnly(path Template) bool {
-	return r.Name == "" && r.Exchange == "" && !path.Uses(HostVar) && r.Pattern.Open()
+// DocumentsOnly reports whether path could hand its password to a stranger at the
+// host of this name, and so may answer it only from documents keyed by host.
+func (r *Rule) DocumentsOnly(path Template, name string) bool {
+	return r.Name == "" && r.Exchange == "" && !path.Uses(HostVar) && !r.Pattern.Owns(name)
+}
+
+// Warnings says where the rule answers less than its author may expect.
+func (r *Rule) Warnings() []string {
+	var warnings []string
+	for _, path := range r.Paths {
+		if r.DocumentsOnly(path, r.Pattern.anyName()) && r.Shape.Document == nil {
+			warnings = append(warnings, fmt.Sprintf("%s: anyone can own a host that matches %s, "+
+				"so %s answers only from a credentials file keyed by host", r.Source, r.Pattern.Text, path))
+		}
+	}
+	if r.StrayPath() {
+		warnings = append(warnings, fmt.Sprintf("%s: tofu sends no path, and docker's /v1/ and /v2/ are dropped; "+
+			"for %s to answer them, leave the path out", r.Source, r.Pattern.Text))
+	}
+	return warnings
 }
 
 // StrayPath reports whether the pattern has a path that was likely copied along

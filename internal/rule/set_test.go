@@ -141,12 +141,39 @@ func TestTies(t *testing.T) {
 
 func TestOpenWildcardsNeedTheHostOrADocument(t *testing.T) {
 	fixed, keyed := Literal("s/x"), Template{{Text: "s/"}, {Var: HostVar}}
-	for pattern, open := range map[string]bool{
-		"*": true, "*/team": true, "*.com": true, "git.*.com": true, "a.example.*": true, "{a}": true,
-		"*.example.com": false, "localhost": false, "h.test/*": false,
+	for _, tt := range []struct {
+		pattern, host  string
+		open, stranger bool
+	}{
+		{"*", "a.example.com", true, true},
+		{"*", "127.0.0.1", true, true},
+		{"*/team", "a.example.com", true, true},
+		{"*.com", "a.com", true, true},
+		{"git.*.com", "git.a.com", true, true},
+		{"a.example.*", "a.example.com", true, true},
+		{"{a}", "localhost", true, true},
+		{"*.github.io", "a.github.io", true, true},
+		{"*.co.uk", "a.co.uk", true, true},
+		{"*.s3.amazonaws.com", "a.s3.amazonaws.com", true, true},
+		{"*.*.amazonaws.com", "a.s3.amazonaws.com", false, true},
+		{"*.amazonaws.com", "s3.amazonaws.com", false, true},
+		{"*.example.com", "a.example.com", false, false},
+		{"git.*.example.com", "git.a.example.com", false, false},
+		{"*.acme.co.uk", "a.acme.co.uk", false, false},
+		{"*.acme.github.io", "a.acme.github.io", false, false},
+		{"*.corp.internal", "a.corp.internal", false, false},
+		{"github.io", "github.io", false, false},
+		{"localhost", "localhost", false, false},
+		{"h.test/*", "h.test", false, false},
 	} {
-		if r := newRule(t, pattern); r.DocumentsOnly(fixed) != open || r.DocumentsOnly(keyed) {
-			t.Errorf("%s: documents only = %v, and with the host %v", pattern, r.DocumentsOnly(fixed), r.DocumentsOnly(keyed))
+		r := newRule(t, tt.pattern)
+		r.Paths = []Template{fixed}
+		if r.DocumentsOnly(fixed, tt.host) != tt.stranger || r.DocumentsOnly(keyed, tt.host) {
+			t.Errorf("%+v: documents only = %v, and with the host %v",
+				tt, r.DocumentsOnly(fixed, tt.host), r.DocumentsOnly(keyed, tt.host))
+		}
+		if r.Pattern.Open() != tt.open || (r.Warnings() != nil) != tt.open {
+			t.Errorf("%+v: open = %v, with the warnings %q", tt, r.Pattern.Open(), r.Warnings())
 		}
 	}
 }

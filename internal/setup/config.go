@@ -77,6 +77,11 @@ func (o Options) configure(p *wiring.Plan, checked verdict) (*config.Config, err
 		return nil, err
 	}
 	o.noteDifferences(&p.Notes, shell, saved)
+	for _, r := range saved.Rules.All() {
+		for _, warning := range r.Warnings() {
+			p.Notes.Addf("`credd explain URL` shows how a request is answered", "%s", warning)
+		}
+	}
 	return shell, Wire(p, checked.narrow(wiring.NeedsOf(saved)))
 }
 

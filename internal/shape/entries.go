@@ -133,11 +133,20 @@ func parseTofu(text []byte) ([]tofurc.Credentials, error) {
 	return file.Credentials, err
 }
 
+// lookupTofu takes the last token for the host, as tofu does. A block that lacks
+// one hides no other, and is returned only so that it can be reported.
 func lookupTofu(blocks []tofurc.Credentials, q Query) int {
-	return slices.IndexFunc(blocks, func(c tofurc.Credentials) bool {
-		isEmpty := c.Token.IsSet() && c.Token.Len() == 0
-		return !isEmpty && tofuHost(c) == q.Target.Host()
-	})
+	lacking := -1
+	for i, c := range slices.Backward(blocks) {
+		switch {
+		case tofuHost(c) != q.Target.Host():
+		case c.Token.Len() > 0:
+			return i
+		case !c.Token.IsSet():
+			lacking = i
+		}
+	}
+	return lacking
 }
 
 func tofuLogin(c tofurc.Credentials) (credential.Credential, error) {

@@ -144,6 +144,12 @@ func TestDocuments(t *testing.T) {
 		"tofu: bad HCL":            {data: in(".tofurc", "\ncredentials \"h.test\" { c4n4ry }"), client: tofu, fails: `".tofurc", line 2`},
 		"tofu: nothing computed":   {data: in(".tofurc", `credentials "h.test" { token = "t${1+1}" }`), client: tofu, want: ":t${1+1}"},
 		"tofu: no token":           {data: in(".tofurc", `credentials "h.test" { tokn = "c4n4ry" }`), client: tofu, fails: "line 1 has no token"},
+		"tofu: the last block":     {data: in(".tofurc", `credentials "H.test" { token = "old" }`+"\n"+rc), client: tofu, want: ":t"},
+		"tofu: the last token":     {data: in(".tofurc", rc+"\n"+`credentials "h.test" {}`), client: tofu, want: ":t"},
+		"tofu: the last key":       {data: in(".tofurc", `{"credentials":{"h.test":{"token":"old"},"h.test":{"token":"t"}}}`), client: tofu, want: ":t"},
+		"tofu: the last file":      {data: `{".tofurc":` + quote(rc) + `,"credentials.tfrc.json":{"credentials":{"h.test":{"token":"new"}}}}`, client: tofu, want: ":new"},
+		"docker: the last key":     {data: in("config.json", `{"auths":{"h.test":{"auth":"YTpi"},"h.test":{"auth":"dTpw"}}}`), client: docker, want: "u:p"},
+		"git: the first line":      {data: in(".git-credentials", "https://u:p@h.test\nhttps://u:old@h.test"), want: "u:p"},
 		"tofu: after logout":       {data: in("credentials.tfrc.json", `{"credentials":{}}`), client: tofu},
 
 		"a likely name beside a token":    {data: `{"git-credentials":"https://a:1@h.test","token":"t"}`, want: "oauth2:t"},

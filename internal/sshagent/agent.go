@@ -37,9 +37,10 @@ var (
 // A session is the agent as one caller sees it, one request at a time.
 type session struct {
 	*Server
-	peer     socket.Peer
-	listed   []identity
-	listedAt time.Time
+	peer      socket.Peer
+	forwarded bool // the requests are another host's
+	listed    []identity
+	listedAt  time.Time
 }
 
 // An identity is one ssh_key, ready to use.
@@ -58,7 +59,9 @@ func (s *session) keys() []*rule.Rule {
 	if !s.daemon.Admits(s.peer) {
 		return nil
 	}
-	return s.daemon.Broker.Config().SSHKeys
+	return slices.DeleteFunc(slices.Clone(s.daemon.Broker.Config().SSHKeys), func(k *rule.Rule) bool {
+		return s.forwarded && !k.Forward
+	})
 }
 
 // list loads the keys side by side. One that is broken is recorded and left
@@ -192,4 +195,18 @@ func (*session) Lock([]byte) error              { return errReadOnly }
 func (*session) Unlock([]byte) error            { return errReadOnly }
 func (*session) Signers() ([]ssh.Signer, error) { return nil, errReadOnly }
 
-func (*session) Extension(string, []byte) ([]byte, error) { return nil, agent.ErrExtensionUnsupported }
+// Extension takes ssh's word on what the connection is for. A forwarded one stays
+// so, since the far host's own ssh then says that it only wants to log in. A
+// binding can only take keys away, so its signature needs no check.
+func (s *session) Extension(name string, contents []byte) ([]byte, error) {
+	if name != "session-bind@openssh.com" {
+		return nil, agent.ErrExtensionUnsupported
+	}
+	var binding struct {
+		HostKey, SessionID, Signature []byte
+		Forwarding                    bool
+	}
+	err := ssh.Unmarshal(contents, &binding)
+	s.forwarded = s.forwarded || binding.Forwarding || err != nil
+	return nil, err
+}

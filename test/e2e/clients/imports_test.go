@@ -9,7 +9,7 @@ import (
 
 // A helper starts anew for every request, and pays for all that it links.
 func TestHelpersImportNoVaultHCLOrHTTP(t *testing.T) {
-	heavy := regexp.MustCompile(`(?m)^(github\.com/hashicorp/.*|net|net/http.*|crypto/tls|credd/internal/(vault|config))$`)
+	heavy := regexp.MustCompile(`(?m)^(github\.com/hashicorp/.*|net|net/http.*|crypto/tls|.*/publicsuffix|credd/internal/(vault|config))$`)
 	heavyImports := func(program string) []string {
 		out, err := exec.Command("go", "list", "-deps", "credd/cmd/"+program).Output()
 		if err != nil {
