@@ -53,7 +53,7 @@ all)
 	provide old $old
 	provide git-2.47 git-2.47:git=2.47.1
 	provide git-2.53 git-2.53:git=2.53.0
-	provide aws aws:awscli=2.36.40
+	provide aws aws:awscli=2.36.47
 	;;
 *)
 	echo "usage: $0 [demo]" >&2
