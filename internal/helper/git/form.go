@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"credd/internal/failure"
+	"credd/internal/gitconfig"
 )
 
 // A form is a way to give git a login. A header's is the name of its scheme.
@@ -81,8 +82,10 @@ func (q query) formForHost() form {
 
 // formForHelpers returns the form for a host that takes a password.
 func (r invocation) formForHelpers(q query) (form, error) {
-	settings := r.helperSettings()
-	if !usesHeader(settings, q.request.Address) {
+	config, _ := r.gitConfig()
+	address := q.request.Address
+	helpers := config.PossibleHelpers(address.Scheme, address.Host, address.Path)
+	if len(helpers) > 0 && len(helpers.Where(gitconfig.Setting.IsCredd)) == len(helpers) {
 		return passwordForm, nil
 	}
 	if q.challenges.digest && !q.challenges.basic {

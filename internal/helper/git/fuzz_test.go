@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"credd/internal/credential"
+	"credd/internal/gitconfig"
 	"credd/internal/helper"
 	"credd/internal/wire"
 )
@@ -19,16 +20,26 @@ type result struct {
 // A world is what the helper finds around it.
 type world struct {
 	caller  caller
-	helpers []string // each as `git config --null` lists it
+	config  gitconfig.Config
+	version string
 }
 
 var (
 	transport = caller{id: "1@1", program: "git", isTransport: true}
 	lfs       = caller{id: "2@1", program: "git-lfs"}
 
-	alone     = []string{"credential.helper\nvault"}
-	withStore = []string{"credential.helper\nstore", "credential.helper\nvault"}
+	alone     = helpers("vault")
+	withStore = helpers("store", "vault")
 )
+
+func helpers(values ...string) (config gitconfig.Config) {
+	for _, value := range values {
+		config = append(config, gitconfig.Setting{
+			Section: "credential", Name: "helper", Value: value, Scope: gitconfig.Global, File: "/home/.gitconfig",
+		})
+	}
+	return config
+}
 
 func run(args, stdin string, resp wire.Response, err error) result {
 	return world{}.run(args, stdin, resp, err)
@@ -46,7 +57,8 @@ func (w world) run(args, stdin string, resp wire.Response, err error) result {
 			return resp, err
 		},
 		findCaller: func(query) caller { return w.caller },
-		git:        func(...string) string { return strings.Join(w.helpers, "\x00") + "\x00" },
+		gitConfig:  func() (gitconfig.Config, error) { return w.config, nil },
+		gitVersion: func() string { return w.version },
 	}.main(strings.Fields(args))
 	r.stdout, r.stderr = out.String(), log.String()
 	return r
@@ -82,7 +94,7 @@ func holding(text string, where uint8) wire.Response {
 func addsALine(stdin, text string, where uint8) bool {
 	w := world{caller: transport}
 	if where&128 != 0 {
-		w.helpers = alone
+		w.config = alone
 	}
 	got, plain := w.run("get", stdin, holding(text, where), nil), w.run("get", stdin, holding("", where), nil)
 	if got.code == 1 && !credential.FitsLine(text) {
@@ -110,21 +122,6 @@ func FuzzProtocol(f *testing.F) {
 			if a.Scheme == "" || !credential.FitsLine(a.Scheme+a.Host+a.Path+req.Offered.Username+req.Offered.Password.Reveal()) {
 				t.Error("the daemon was given a line break, or no protocol")
 			}
-		}
-	})
-}
-
-// Whatever else the config holds, a `store` that applies to every host gets no password.
-func FuzzSettings(f *testing.F) {
-	f.Add("https://*.h.test:443/a/", "!'/a b/git-credential-vault' --x", "a.h.test", "a/b")
-	f.Add("://@/", "!\\", "[::1]:", "../")
-	f.Fuzz(func(t *testing.T, url, value, host, path string) {
-		address := wire.Address{Scheme: "https", Host: host, Path: path}
-		if !usesHeader([]Setting{{url, value}, {"", "store"}, {"", "vault"}}, address) {
-			t.Error("an earlier setting hid `store`")
-		}
-		if value != "" && !usesHeader([]Setting{{"", "store"}, {url, value}, {"", "vault"}}, address) {
-			t.Error("a later helper hid `store`")
 		}
 	})
 }

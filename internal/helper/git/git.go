@@ -12,9 +12,11 @@ package git
 
 import (
 	"io"
+	"os"
 	"strings"
 
 	"credd/internal/failure"
+	"credd/internal/gitconfig"
 	"credd/internal/helper"
 	"credd/internal/wire"
 )
@@ -32,13 +34,18 @@ type invocation struct {
 	helper.Stdio
 	ask        helper.Ask
 	findCaller func(query) caller
-	// git returns what a git command prints, or "" if it fails.
-	git func(args ...string) string
+	// These two run the git that ran this helper.
+	gitConfig  func() (gitconfig.Config, error)
+	gitVersion func() string
 }
 
 // Main runs the helper, and returns its exit code.
 func Main(args []string, stdio helper.Stdio, ask helper.Ask) int {
-	return invocation{stdio, ask, findCaller, gitOutput}.main(args)
+	return invocation{
+		Stdio: stdio, ask: ask, findCaller: findCaller,
+		gitConfig:  func() (gitconfig.Config, error) { return gitconfig.Read("", os.Environ()) },
+		gitVersion: func() string { return gitconfig.Version(os.Environ()) },
+	}.main(args)
 }
 
 func (r invocation) main(args []string) int {
@@ -90,7 +97,7 @@ func (r invocation) serve(op wire.Op) error {
 func (r invocation) get(q query, from caller) error {
 	if from.isTransport && !q.takesHeader {
 		// git takes a header without saying so when the first 401 is to a POST.
-		q.takesHeader = TakesHeader(r.git("version"))
+		q.takesHeader = TakesHeader(r.gitVersion())
 	}
 	form := q.formForHost()
 	if q.state.continued {

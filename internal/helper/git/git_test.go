@@ -59,7 +59,7 @@ func TestAnswers(t *testing.T) {
 		Found: true, Remembered: true,
 		Credential: credential.Credential{AuthType: "Bearer", Encoded: secret("t")},
 	}
-	git, chained := world{transport, alone}, world{transport, withStore}
+	git, chained := world{caller: transport, config: alone}, world{caller: transport, config: withStore}
 	for name, tt := range map[string]struct {
 		world world
 		stdin string
@@ -80,8 +80,8 @@ func TestAnswers(t *testing.T) {
 		"a cached value may retry":      {git, newGit + offersBasic, cached, again + plain},
 		"so may one with no challenge":  {git, newGit, fresh, again + plain},
 		"but only if git can":           {git, "capability[]=authtype\n" + oldGit, cached, plain},
-		"git-lfs may not":               {world{lfs, alone}, newGit, cached, plain},
-		"nor may an unknown caller":     {world{helpers: alone}, newGit, cached, plain},
+		"git-lfs may not":               {world{caller: lfs, config: alone}, newGit, cached, plain},
+		"nor may an unknown caller":     {world{config: alone}, newGit, cached, plain},
 		"an end":                        {git, oldGit, minted, plain + "password_expiry_utc=2000000000\n"},
 		"remembered as it came":         {chained, newGit, remembered, plain},
 		"remembered bearer":             {git, newGit, token, "authtype=Bearer\ncredential=t\n"},
@@ -107,7 +107,7 @@ func TestTheSecondGet(t *testing.T) {
 		"Bearer after a redirect":   {"", offersBearer, "", "", "authtype=Bearer"},
 		"a host that never says it": {"", "", "", "", "authtype=Basic"},
 	} {
-		git := world{transport, alone}
+		git := world{caller: transport, config: alone}
 		state, _ := splitState(git.run("get", newGit+tt.first, cached, nil).stdout)
 		r := git.run("get", newGit+"username=u\n"+tt.second+state+"state[]=other:continued=x\n", cached, nil)
 		if got := r.asked[0]; got.Rejected != tt.rejected || got.Offered.Username != tt.user {
@@ -121,7 +121,7 @@ func TestTheSecondGet(t *testing.T) {
 
 // git-lfs sends the state of its last answer with every get, whatever became of it.
 func TestStateFromGitLFSIsNoRefusal(t *testing.T) {
-	w, state := world{lfs, alone}, ""
+	w, state := world{caller: lfs, config: alone}, ""
 	for range 2 {
 		r := w.run("get", newGit+state, cached, nil)
 		want := wire.Request{
@@ -144,7 +144,7 @@ func TestOnlyAFinalFailureStopsGit(t *testing.T) {
 }
 
 func TestTheDaemonHearsThatOurHeaderWorked(t *testing.T) {
-	w := world{transport, withStore}
+	w := world{caller: transport, config: withStore}
 	answer := w.run("get", newGit+offersBasic, fresh, nil).stdout
 	r := w.run("store", oldGit+answer, wire.Response{}, nil)
 	if len(r.asked) != 1 || !r.asked[0].Offered.Encoded.Equal(fresh.Credential.Basic()) {

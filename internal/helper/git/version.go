@@ -37,7 +37,7 @@ func DropsHeader(version string) bool {
 
 // explainRefusedPush names a cause that git would report as a wrong password.
 func (r invocation) explainRefusedPush(q query, from caller) {
-	if !from.isPushing() || !DropsHeader(r.git("version")) {
+	if !from.isPushing() || !DropsHeader(r.gitVersion()) {
 		return
 	}
 	fix := "use git 2.54 or later, or set http.postBuffer above the size of the push"

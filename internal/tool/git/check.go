@@ -2,20 +2,16 @@ package git
 
 import (
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"credd/internal/credential"
 	"credd/internal/credfile"
 	"credd/internal/failure"
-	githelper "credd/internal/helper/git"
 	"credd/internal/rule"
 	"credd/internal/tool/checklist"
 	"credd/internal/tool/wiring"
 	"credd/internal/userfile"
-	"credd/internal/wire"
 )
 
 // Check finds what keeps git from calling credd.
@@ -56,7 +52,6 @@ func (Tool) Check(e *checklist.Exam) {
 		}
 	}
 	checkRivals(e, here)
-	checkForm(e, here)
 	e.CheckCopies("git", Logins())
 	e.Pass("git", "calls credd for each of its rules")
 }
@@ -82,47 +77,6 @@ func storeHelpers(n wiring.Needs) []error {
 		}
 	}
 	return warnings
-}
-
-// checkForm says where another helper makes credd answer with a ready-made header
-// in place of a password, and warns if the installed git leaves that off a large push.
-func checkForm(e *checklist.Exam, settings []setting) {
-	output, _ := exec.Command("git", "version").Output() // it has just listed its config
-	version := strings.TrimSpace(string(output))
-	if !githelper.TakesHeader(version) {
-		return
-	}
-	pushesFail := githelper.DropsHeader(version) && last(settings, "postbuffer").value == ""
-	helpers := slices.DeleteFunc(slices.Clone(settings), func(s setting) bool { return s.name != "helper" })
-	var listed []githelper.Setting
-	for _, s := range helpers {
-		listed = append(listed, githelper.Setting{URL: s.url, Value: s.value})
-	}
-	for _, p := range e.Needs.Git {
-		url := p.URL("probe")
-		address := wire.ParseAddress(url)
-		withoutPath := wire.Address{Scheme: address.Scheme, Host: address.Host}
-		if githelper.OtherHelper(listed, withoutPath) < 0 {
-			continue // a path only rules helpers out, and this spares a git process
-		}
-		applied := applying(settings, url)
-		if !usesPath(applied) {
-			address = withoutPath
-		}
-		other := githelper.OtherHelper(listed, address)
-		if other < 0 || !slices.ContainsFunc(helpersIn(applied), isOurs) {
-			continue
-		}
-		cause := fmt.Sprintf("to keep the password for %s from %s, credd gives git a ready-made header",
-			p.Text, helpers[other].title())
-		if pushesFail {
-			e.Add("git", checklist.Warn,
-				"git config --global http.postBuffer 500M  # or use git 2.54 or later",
-				"%s, which %s leaves off a push of over 1 MiB", cause, version)
-		} else {
-			e.Pass("git", "%s, which only Digest and dumb HTTP hosts cannot take", cause)
-		}
-	}
 }
 
 func isOurs(s setting) bool { return s.runs(wiring.GitHelper) }
