@@ -83,6 +83,7 @@ func asSidecar(o *daemon.Options, dir string, scope setup.GitScope, keepSocket b
 	}
 	applyRest := o.Apply
 	o.Apply = func(d *daemon.Daemon) error {
+		d.Broker.KeepLogins()
 		notes, err := sidecar.Wire(wiring.NeedsOf(d.Broker.Config()))
 		for _, note := range notes {
 			d.Log.Warn(note.Error(), "hint", failure.From(note).Hint)

@@ -37,6 +37,8 @@ type Trace struct {
 	Path    string // the last Vault path that was tried
 	Version int    // of the secret there, in KV version 2
 	Origin  cache.Origin
+	// Declined is set by a Store that leaves the login to the client's own store.
+	Declined bool
 }
 
 // An Answer is a credential, if Found, and how it was come by.
@@ -68,6 +70,9 @@ func (b *Broker) Get(ctx context.Context, ask Ask) (Answer, error) {
 		answer, err := m.resolve(ctx, m.policy(), mayMint)
 		if err == nil && b.refusals.isLooping(ask, answer.id) {
 			return Answer{Trace: answer.Trace}, m.stillRefused(answer)
+		}
+		if err == nil && !answer.Found {
+			answer = b.orRemembered(m, answer)
 		}
 		return answer, err
 	})

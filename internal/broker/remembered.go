@@ -9,6 +9,14 @@ import (
 	"credd/internal/wire"
 )
 
+// forever is how long a login is kept that ends only with the daemon.
+const forever = 100 * 365 * 24 * time.Hour
+
+// KeepLogins has a `docker login` or `tofu login` stay in memory where it would
+// be declined. It is for a sidecar, whose callers share their files. git's logins
+// are not kept, since they would pass between the tenants of one pod.
+func (b *Broker) KeepLogins() { b.keepsLogins.Store(true) }
+
 // Remember keeps the offered login for its caller, whatever the config says.
 func (b *Broker) Remember(ask Ask, keep time.Duration) error {
 	return b.remember(b.current.Load().match(ask), keep)
@@ -37,6 +45,24 @@ func (b *Broker) recall(m match) (Answer, error) {
 		answer.Origin = Remembered
 	}
 	return answer, nil
+}
+
+// orRemembered answers for a rule that has no credential for the host. Under a
+// rule, only `docker login` and `tofu login` are remembered.
+func (b *Broker) orRemembered(m match, missed Answer) Answer {
+	if m.Client.Traits().ReportsOutcome {
+		return missed
+	}
+	if recalled, _ := b.recall(m); recalled.Found {
+		return recalled
+	}
+	return missed
+}
+
+func (b *Broker) forget(m match) {
+	if query, ok := m.asLogin(); ok {
+		b.remembered.Erase(b.options.Now(), m.owner(), query)
+	}
 }
 
 func (m match) owner() remember.Owner { return remember.Owner{UID: m.ask.UID, Client: m.Client} }

@@ -19,10 +19,11 @@ import (
 
 // A Broker answers requests under a config. It is safe for concurrent use.
 type Broker struct {
-	options    vault.Options
-	current    atomic.Pointer[snapshot]
-	remembered remember.Store
-	refusals   *refusals
+	options     vault.Options
+	current     atomic.Pointer[snapshot]
+	remembered  remember.Store
+	keepsLogins atomic.Bool // see KeepLogins
+	refusals    *refusals
 
 	mu        sync.Mutex // held to replace the snapshot
 	retired   []*session // that are not yet closed

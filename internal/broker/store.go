@@ -1,8 +1,11 @@
 package broker
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
+	"time"
 
 	"credd/internal/cache"
 	"credd/internal/credential"
@@ -10,8 +13,11 @@ import (
 	"credd/internal/shape"
 )
 
+// errNotServed is for a login to a host for which its rule has no credential.
+var errNotServed = errors.New("credd does not serve this host")
+
 // Store takes a login that a client offers. Only `docker login` and `tofu
-// login` are ever refused or written to Vault: git offers whatever just worked.
+// login` are ever refused, declined or written to Vault: git offers whatever just worked.
 func (b *Broker) Store(ctx context.Context, ask Ask) (Trace, error) {
 	return onSnapshot(ctx, b, func(ctx context.Context, s *snapshot) (Trace, error) {
 		m := s.match(ask)
@@ -21,23 +27,23 @@ func (b *Broker) Store(ctx context.Context, ask Ask) (Trace, error) {
 		case m.Client.Traits().ReportsOutcome:
 			b.accept(m)
 			return m.Trace, nil
-		case m.Rule == nil:
-			return m.Trace, b.storeWithoutRule(m)
+		case m.Rule != nil:
+			if err := m.store(ctx); !errors.Is(err, errNotServed) {
+				return m.Trace, err
+			}
 		}
-		return m.Trace, m.store(ctx)
+		return b.storeUnserved(m, s.config.Remember)
 	})
 }
 
-func (b *Broker) storeWithoutRule(m match) error {
-	if m.err != nil {
-		return m.err
+// storeUnserved keeps in memory, or declines, a login for a host that credd does not serve.
+func (b *Broker) storeUnserved(m match, remember time.Duration) (Trace, error) {
+	if remember > 0 || b.keepsLogins.Load() {
+		return m.Trace, b.remember(m, cmp.Or(remember, forever))
 	}
-	if recalled, _ := b.recall(m); m.isOffered(recalled.Result) {
-		return nil
-	}
-	return failure.Fault.Failf("%s has no rule, so the login was not stored", m.Host).
-		WithHint("add a rule with `writable = true` to keep it in Vault, " +
-			"or `remember = \"8h\"` to the cache block to keep it in memory")
+	b.forget(m) // `credd run` may hold the login that this one replaces
+	m.Declined = true
+	return m.Trace, nil
 }
 
 func (m match) store(ctx context.Context) error {
@@ -55,15 +61,14 @@ func (m match) store(ctx context.Context) error {
 	if err == nil && m.isOffered(answer.Result) {
 		return nil
 	}
-	cause := "its credential comes from Vault"
 	if err == nil && !answer.Found && !answer.Mints {
-		cause = "Vault has no credential for it at " + answer.Path + ", and the rule is not writable"
+		return errNotServed
 	}
 	otherwise := "give this host a rule of its own with `writable = true`"
 	if m.Rule.CanBeWritable() && !answer.Mints && len(answer.Hosts) == 0 {
 		otherwise = "add `writable = true` to the rule"
 	}
-	return m.locate(failure.Fault.Failf("%s, so this login was not stored", cause).
+	return m.locate(failure.Fault.Failf("its credential comes from Vault, so this login was not stored").
 		WithHint("change the secret at %s, or %s", answer.Path, otherwise))
 }
 
@@ -116,9 +121,7 @@ func (m match) write(ctx context.Context) error {
 // It never changes Vault.
 func (b *Broker) Erase(ask Ask) Trace {
 	m := b.current.Load().match(ask)
-	if query, ok := m.asLogin(); ok {
-		b.remembered.Erase(b.options.Now(), m.owner(), query)
-	}
+	b.forget(m)
 	switch {
 	case m.Rule == nil:
 	case m.Client.Traits().ReportsOutcome:

@@ -80,6 +80,7 @@ func (d *Daemon) answer(ctx context.Context, ask broker.Ask, e *Event) (resp wir
 		}
 	case wire.Store:
 		e.Trace, err = d.Broker.Store(ctx, ask)
+		resp.Declined = e.Trace.Declined
 	case wire.Erase:
 		e.Trace = d.Broker.Erase(ask)
 	case wire.List:

@@ -42,6 +42,7 @@ const (
 	tagNeedsLogin
 	tagFinal
 	tagMints
+	tagDeclined
 )
 
 func (req *Request) fields(f *field) {
@@ -83,6 +84,7 @@ func (resp *Response) fields(f *field, cause *failure.Error) {
 	f.logins(&resp.Logins)
 	f.text(tagReport, &resp.Report)
 	f.flag(tagMints, &resp.Mints)
+	f.flag(tagDeclined, &resp.Declined)
 }
 
 func (f *field) credential(c *credential.Credential) {

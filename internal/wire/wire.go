@@ -94,6 +94,7 @@ type Response struct {
 	ValueID    string        // set if it came from the cache, so a fresher one may exist
 	KeepFor    time.Duration // how long the caller may reuse it
 	Mints      bool          // see Peek
+	Declined   bool          // a Store was for a host that credd does not serve, and nothing was kept
 	Logins     []Listed
 	Report     string // JSON of a Report, or a Probe's finding
 }

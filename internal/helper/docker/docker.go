@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 
 	"github.com/docker/docker-credential-helpers/credentials"
 
@@ -31,7 +32,7 @@ func Main(args []string, stdio helper.Stdio, ask helper.Ask) int {
 	if len(args) != 1 || args[0] != "get" && args[0] != "store" && args[0] != "erase" && args[0] != "list" {
 		return stdio.Usage("docker-credential-vault", usage, args)
 	}
-	err := serve(args[0], stdio, keychain(ask))
+	err := serve(args[0], stdio, keychain{ask, stdio})
 	if err == nil {
 		return 0
 	}
@@ -66,38 +67,78 @@ func serve(action string, stdio helper.Stdio, k keychain) error {
 	return credentials.HandleCommand(k, action, bytes.NewReader(input), stdio.Out)
 }
 
-// A keychain is the daemon as a credentials.Helper.
-type keychain helper.Ask
+// A keychain is the daemon as a credentials.Helper. What the daemon does not serve
+// goes to the user's OwnStore.
+type keychain struct {
+	ask   helper.Ask
+	stdio helper.Stdio
+}
 
 func request(op wire.Op, server string) wire.Request {
 	return wire.Request{Op: op, Client: credential.Docker, Address: wire.ParseAddress(server)}
 }
 
+// Get shows a failure and answers "not found", since crane and podman would stop at
+// an error even for a public image.
 func (k keychain) Get(server string) (username, secret string, err error) {
-	resp, err := k(request(wire.Get, server))
+	resp, err := k.ask(request(wire.Get, server))
+	username, secret = resp.Credential.Username, resp.Credential.Password.Reveal()
 	if err == nil && !resp.Found {
-		err = credentials.NewErrCredentialsNotFound()
+		var own credentials.Helper
+		if own, err = ownStore(server); err == nil {
+			username, secret, err = own.Get(server)
+		}
 	}
-	return resp.Credential.Username, resp.Credential.Password.Reveal(), err
+	if err != nil {
+		k.show(err)
+		return "", "", credentials.NewErrCredentialsNotFound()
+	}
+	return username, secret, nil
+}
+
+// show prints an error, unless it only means that there is no login.
+func (k keychain) show(err error) {
+	if err != nil && !credentials.IsErrCredentialsNotFound(err) && !errors.Is(err, errNoOwnStore) {
+		k.stdio.Fail(err)
+	}
 }
 
 func (k keychain) Add(c *credentials.Credentials) error {
 	req := request(wire.Store, c.ServerURL)
 	req.Offered = credential.Credential{Username: c.Username, Password: credential.NewSecret(c.Secret)}
-	_, err := k(req)
-	return err
+	resp, err := k.ask(req)
+	if !resp.Declined {
+		return err
+	}
+	own, err := ownStore(c.ServerURL)
+	if err != nil {
+		return err
+	}
+	return own.Add(c)
 }
 
 func (k keychain) Delete(server string) error {
-	_, err := k(request(wire.Erase, server))
+	_, err := k.ask(request(wire.Erase, server))
+	if own, noStore := ownStore(server); noStore == nil {
+		err = errors.Join(err, own.Delete(server))
+	}
 	return err
 }
 
+// List gives what it can, since a build that needs no login asks too.
 func (k keychain) List() (map[string]string, error) {
-	resp, err := k(wire.Request{Op: wire.List, Client: credential.Docker})
-	logins := make(map[string]string, len(resp.Logins))
+	logins := map[string]string{}
+	own, err := ownStore("")
+	if err == nil {
+		var owned map[string]string
+		owned, err = own.List()
+		maps.Copy(logins, owned)
+	}
+	k.show(err)
+	resp, err := k.ask(wire.Request{Op: wire.List, Client: credential.Docker})
+	k.show(err)
 	for _, l := range resp.Logins {
 		logins[l.Server] = l.Username
 	}
-	return logins, err
+	return logins, nil
 }

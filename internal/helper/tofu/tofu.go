@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"strings"
 
 	"credd/internal/credential"
 	"credd/internal/failure"
@@ -38,7 +39,7 @@ func Main(args []string, stdio helper.Stdio, ask helper.Ask) int {
 	case "get":
 		err = get(req, stdio, ask)
 	case "store":
-		err = store(req, stdio, ask)
+		err = store(req, args[len(args)-1], stdio, ask)
 	case "forget":
 		req.Op = wire.Erase
 		_, err = ask(req)
@@ -68,7 +69,9 @@ func get(req wire.Request, stdio helper.Stdio, ask helper.Ask) error {
 	return out.Encode(object{resp.Credential.Password.Reveal()})
 }
 
-func store(req wire.Request, stdio helper.Stdio, ask helper.Ask) error {
+// store gives a token to credd, or else keeps it as tofu would. The host has issued
+// it already, so a failure here loses it.
+func store(req wire.Request, host string, stdio helper.Stdio, ask helper.Ask) error {
 	input, err := io.ReadAll(helper.Limit(stdio.In))
 	if err != nil {
 		return err
@@ -78,6 +81,9 @@ func store(req wire.Request, stdio helper.Stdio, ask helper.Ask) error {
 		return errors.New(`the input is not a JSON object with a "token"`)
 	}
 	req.Op, req.Offered.Password = wire.Store, credential.NewSecret(o.Token)
-	_, err = ask(req)
+	resp, err := ask(req)
+	if resp.Declined || errors.Is(err, socket.ErrNoDaemon) {
+		return saveAsTofu(host, strings.TrimSpace(string(input)))
+	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"credd/internal/credfile/jsondoc"
 	"credd/internal/failure"
+	helper "credd/internal/helper/docker"
 	"credd/internal/tool/wiring"
 )
 
@@ -39,7 +40,7 @@ func (Tool) WireCommand(c *wiring.Command, n wiring.Needs) error {
 	}
 	want := source.wanted(n, func(claim) bool { return true })
 	if user.isBlank() && want.Store == "" {
-		want.Store = detectKeyring()
+		want.Store = helper.DetectKeyring()
 	}
 	source.passOnLogins(c, n, &want)
 

@@ -10,8 +10,10 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/docker/docker-credential-helpers/credentials"
 	"golang.org/x/sys/unix"
 
+	helper "credd/internal/helper/docker"
 	"credd/internal/tool/wiring"
 	"credd/internal/userfile"
 )
@@ -32,28 +34,49 @@ func shareFolder(original, private string) error {
 	if err := userfile.LinkAll(own, private, names); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(private, originalNote), []byte(original), 0o600)
+	return os.WriteFile(filepath.Join(private, helper.OriginalNote), []byte(original), 0o600)
 }
 
 // UnwireCommand moves to the user's folder what the command has added to its own,
-// such as a signing key.
+// such as a login or a signing key.
 func (Tool) UnwireCommand(c *wiring.Command) error {
 	if c.Dir == "" {
 		return nil
 	}
 	private := privateFolder(c)
-	original, noted := originalOf(private)
-	if !noted { // the command may have emptied the folder
+	original := helper.OriginalOf(private)
+	if original == "" { // the command may have emptied the folder
 		home, _ := os.UserHomeDir()
 		original = ownConfigFile(cmp.Or(home, c.Dir))
 	}
-	return keepNewEntries(filepath.Dir(original), private)
+	return errors.Join(keepNewLogins(original, private), keepNewEntries(filepath.Dir(original), private))
+}
+
+// keepNewLogins stores each login that docker wrote in the command's config, as it
+// would have stored it with the user's own. The others went to a helper at once.
+func keepNewLogins(original, private string) error {
+	var failed error
+	for _, l := range keysAt(filepath.Join(private, configName)).Logins {
+		if !l.Credential.Password.IsSet() {
+			continue
+		}
+		store, err := helper.OwnStoreFor(original, l.Server)
+		if err == nil {
+			err = store.Open().Add(&credentials.Credentials{
+				ServerURL: l.Server, Username: l.Credential.Username, Secret: l.Credential.Password.Reveal(),
+			})
+		}
+		if err != nil {
+			failed = errors.Join(failed, fmt.Errorf("the command's docker login for %s is not kept: %w", l.Host(), err))
+		}
+	}
+	return failed
 }
 
 // isPrivate reports whether a name is credd's own, or that of the config or of
 // one of docker's drafts of it. Those may hold a login that the command made.
 func isPrivate(name string) bool {
-	return name == originalNote || strings.HasPrefix(name, configName)
+	return name == helper.OriginalNote || strings.HasPrefix(name, configName)
 }
 
 func keepNewEntries(own, private string) error {

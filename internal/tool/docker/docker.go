@@ -4,13 +4,12 @@
 package docker
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 
 	"credd/internal/credential"
+	helper "credd/internal/helper/docker"
 	"credd/internal/rule"
 	"credd/internal/tool/wiring"
 	"credd/internal/userfile"
@@ -19,35 +18,13 @@ import (
 // Tool is docker.
 type Tool struct{}
 
-const (
-	configName = "config.json"
-	// originalNote is a file beside the config of a `credd run`, which holds the
-	// path of the user's own.
-	originalNote = "credd-original"
-)
+const configName = helper.ConfigName
 
 // ConfigFile returns the path of the config.json that docker reads.
-func ConfigFile(home string) string {
-	dir := cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker"))
-	path, _ := filepath.Abs(filepath.Join(dir, configName))
-	return path
-}
+func ConfigFile(home string) string { return helper.ConfigFile(home) }
 
 // ownConfigFile is ConfigFile, but under `credd run` it is still the user's own.
-func ownConfigFile(home string) string {
-	path := ConfigFile(home)
-	original, noted := originalOf(filepath.Dir(path))
-	if noted {
-		return original
-	}
-	return path
-}
-
-// originalOf returns the user's own config, if dir is the folder of a `credd run`.
-func originalOf(dir string) (path string, noted bool) {
-	text, _ := os.ReadFile(filepath.Join(dir, originalNote))
-	return string(text), len(text) > 0
-}
+func ownConfigFile(home string) string { return helper.OwnConfigFile(home) }
 
 // defaultConfigFile is the one that tofu reads, and that crane looks for,
 // whatever DOCKER_CONFIG says.
@@ -129,20 +106,4 @@ func HasWildcard(n wiring.Needs) bool {
 func needsStore(n wiring.Needs) bool {
 	hasPath := slices.ContainsFunc(n.Docker, func(p rule.Pattern) bool { return p.Segments != nil })
 	return n.Remember || hasPath || HasWildcard(n)
-}
-
-// detectKeyring returns the store that the docker command picks by itself, for
-// as long as its config has no login and names no helper.
-func detectKeyring() string {
-	name := "secretservice"
-	switch {
-	case runtime.GOOS == "darwin":
-		name = "osxkeychain"
-	case wiring.Installed("pass"):
-		name = "pass"
-	}
-	if !wiring.Installed("docker-credential-" + name) {
-		return ""
-	}
-	return name
 }

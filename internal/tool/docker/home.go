@@ -8,14 +8,22 @@ import (
 
 	"credd/internal/credential"
 	"credd/internal/credfile/dockerconfig"
+	helper "credd/internal/helper/docker"
 	"credd/internal/tool/wiring"
 	"credd/internal/userfile"
 )
 
 const forceHint = "run `credd setup --force`; `credd setup --undo` puts it back"
 
-// WireHome edits the user's config.json.
+// WireHome edits the user's config.json, and writes a drop-in for podman.
 func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
+	if err := wireConfig(p, n); err != nil {
+		return err
+	}
+	return wireContainers(p, n)
+}
+
+func wireConfig(p *wiring.Plan, n wiring.Needs) error {
 	records, err := wiring.LoadEdits[record](&p.Ledger, ledgerKey)
 	if err != nil {
 		return err
@@ -33,7 +41,18 @@ func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
 		r = newRecord(c, file)
 	}
 	before := c.Text()
-	want := wantedAtHome(p, n, r.usersOwn(c.Keys), c.Keys, path)
+	user := r.usersOwn(c.Keys)
+	want := wantedAtHome(p, n, user, c.Keys, path)
+	var removals []wiring.Change
+	switch was, will := c.Store == wiring.HelperName, want.Store == wiring.HelperName; {
+	case will && !was:
+		r.Detected = detectedKeyring(user, c.Keys)
+	case was && !will:
+		want.Store = cmp.Or(want.Store, r.keyringInUse(c.Keys))
+		if removals, err = returnLogins(c, path); err != nil {
+			return err
+		}
+	}
 	p.Takeovers = append(p.Takeovers, takeovers(n, c.Keys, want)...)
 	r.change(c, want)
 	if n.WantsDocker() && !wiring.Installed(wiring.DockerHelper) {
@@ -47,6 +66,7 @@ func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
 		return nil
 	default:
 		p.Write(file, after, wiring.FileOptions{Mode: 0o600, View: showKeys, ListsHosts: true})
+		p.Changes = append(p.Changes, removals...)
 		noteCraneFallback(p, path, want)
 	}
 	records[path] = r
@@ -73,11 +93,30 @@ func wantedAtHome(p *wiring.Plan, n wiring.Needs, user, now Keys, path string) K
 		return false
 	})
 	// docker looks for a keyring only while its config has no credHelpers.
-	if !needsStore(n) && len(want.Helpers) > 0 && user.Store == "" &&
-		(now.keyring() != "" || user.isBlank()) {
-		want.Store = cmp.Or(now.keyring(), detectKeyring())
+	if !needsStore(n) && len(want.Helpers) > 0 && user.Store == "" {
+		want.Store = detectedKeyring(user, now)
 	}
 	return want
+}
+
+// detectedKeyring returns the keyring that docker uses, though the user never named it.
+func detectedKeyring(user, now Keys) string {
+	switch {
+	case user.Store != "":
+		return ""
+	case now.keyring() == "" && user.isBlank():
+		return helper.DetectKeyring()
+	}
+	return now.keyring()
+}
+
+// keyringInUse returns the detected keyring if logins have gone into it. docker
+// stops looking for one once it has marked a login, so the config must name it.
+func (r *record) keyringInUse(now Keys) string {
+	if len(now.Logins) == 0 {
+		return ""
+	}
+	return cmp.Or(now.keyring(), r.Detected)
 }
 
 // takeovers returns the exact hosts that want gives to credd, and now does not.
@@ -91,8 +130,8 @@ func takeovers(n wiring.Needs, now, want Keys) []wiring.Takeover {
 	for _, pattern := range n.Docker {
 		host, _ := pattern.ExactHost()
 		if want.Helpers[host] == wiring.HelperName && now.Helpers[host] != wiring.HelperName {
-			helper := func() string { return helperOf[host] }
-			found = append(found, wiring.Takeover{Client: credential.Docker, Pattern: pattern, Helper: helper})
+			other := func() string { return helperOf[host] }
+			found = append(found, wiring.Takeover{Client: credential.Docker, Pattern: pattern, Helper: other})
 		}
 	}
 	return found
@@ -143,6 +182,7 @@ func (Tool) UnwireHome(p *wiring.Plan) error {
 	if err != nil {
 		return err
 	}
+	p.RemoveIfMade(containersDropIn(p.Home))
 	for _, path := range slices.Sorted(maps.Keys(records)) {
 		if err := unwire(p, path, records[path]); err != nil {
 			return err
@@ -157,17 +197,19 @@ func unwire(p *wiring.Plan, path string, r record) error {
 		return err
 	}
 	before, user := c.Text(), r.usersOwn(c.Keys)
-	if user.Store == "" && len(c.Logins) > 0 {
-		user.Store = c.keyring() // logins have gone into the keyring since
+	user.Store = cmp.Or(user.Store, r.keyringInUse(c.Keys))
+	removals, err := returnLogins(c, path)
+	if err != nil {
+		return err
 	}
 	r.change(c, user)
 	after, blank := c.Text(), c.doc.Len() == 0
-	if after == before {
-		return nil
+	if after != before {
+		if blank && r.Blank != nil {
+			after = *r.Blank
+		}
+		p.Restore(file, after, blank, wiring.FileOptions{View: showKeys})
 	}
-	if blank && r.Blank != nil {
-		after = *r.Blank
-	}
-	p.Restore(file, after, blank, wiring.FileOptions{View: showKeys})
+	p.Changes = append(p.Changes, removals...)
 	return nil
 }

@@ -14,6 +14,9 @@ type record struct {
 	Helpers     map[string]edit `json:"helpers,omitempty"`
 	MadeHelpers bool            `json:"made_helpers,omitempty"`
 	Blank       *string         `json:"blank,omitempty"` // the text of a file that held no JSON
+	// Detected is the keyring that docker had found by itself when credd became the
+	// credsStore. The helper reads this and Store.Was, and passes logins on to it.
+	Detected string `json:"detected,omitempty"`
 	// Placeholders holds the "" or null that stood at credsStore or credHelpers.
 	Placeholders map[string]string `json:"placeholders,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -41,7 +42,13 @@ func editVolumeConfig(v *wiring.Volume, n wiring.Needs) error {
 	callers.Store = c.keyring()
 	maps.DeleteFunc(callers.Helpers, func(_, helper string) bool { return helper == wiring.HelperName })
 	// A caller's own credsStore stays.
-	c.adopt(callers.wanted(n, func(c claim) bool { return c.host != "" || c.helper == "" }))
+	want := callers.wanted(n, func(c claim) bool { return c.host != "" || c.helper == "" })
+	// Any uid can read this file, so a job's own login goes to the daemon instead. That
+	// would hide the logins that a script has written here.
+	if n.LimitedByUID && want.Store == "" && !slices.ContainsFunc(want.Logins, isInline) {
+		want.Store = wiring.HelperName
+	}
+	c.adopt(want)
 	switch text := c.Text(); {
 	case info == nil:
 		// Any caller may write it in place, as any may replace it.

@@ -14,11 +14,10 @@ import (
 )
 
 // WireCommand changes the user's home, since no variable adds a helper to tofu.
-// The helper's block and link stay there, as they do no harm without a daemon.
+// The helper's link stays there, as it does nothing without a block.
 //
-// The blocks for OCI registries would hide the user's own logins, so they are in
-// a drop-in of their own. Each command holds a shared lock on its folder, and
-// whoever finds the folder unlocked removes that drop-in.
+// The blocks are in a drop-in of their own. Each command holds a shared lock on its
+// folder, and whoever finds the folder unlocked removes that drop-in.
 func (Tool) WireCommand(c *wiring.Command, n wiring.Needs) error {
 	if !n.WantsTofu() {
 		return nil
@@ -36,7 +35,10 @@ func (Tool) WireCommand(c *wiring.Command, n wiring.Needs) error {
 }
 
 func wireHomeForCommand(c *wiring.Command, n wiring.Needs) (wiring.Notes, error) {
-	plan, err := c.ChangeHome(func(p *wiring.Plan) error { return addHelper(p, n) })
+	plan, err := c.ChangeHome(func(p *wiring.Plan) error {
+		planLinks(p, n)
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -53,31 +55,20 @@ func wireHomeForCommand(c *wiring.Command, n wiring.Needs) (wiring.Notes, error)
 	}
 	_ = userfile.Share(lock) // NFS may refuse
 	c.Locks = append(c.Locks, lock)
-	_, err = c.ChangeHome(func(p *wiring.Plan) error { return addRegistries(p, n) })
-	return notes, err
+	plan, err = c.ChangeHome(func(p *wiring.Plan) error { return addBlocks(p, n) })
+	if err != nil {
+		return notes, err
+	}
+	return append(notes, plan.Notes...), nil
 }
 
-// addHelper only adds to the lasting drop-in, which setup writes too.
-func addHelper(p *wiring.Plan, n wiring.Needs) error {
+// addBlocks only adds to the commands' drop-in, which others may be using.
+func addBlocks(p *wiring.Plan, n wiring.Needs) error {
 	has, err := blocksAtHome(p, n)
 	if err != nil {
 		return err
 	}
-	planLinks(p, n)
-	old, err := userfile.Load(filepath.Join(dropInDir(p.Home), dropInName))
-	if err == nil {
-		writeDropIn(p, n, old, cmp.Or(old.Text, wiring.Generated)+helperBlock(n, has))
-	}
-	return err
-}
-
-// addRegistries only adds to the commands' drop-in, which others may be using.
-func addRegistries(p *wiring.Plan, n wiring.Needs) error {
-	has, err := blocksAtHome(p, n)
-	if err != nil {
-		return err
-	}
-	blocks := ociBlocks(n, has)
+	blocks := helperBlock(n, has) + ociBlocks(n, has)
 	if docker.HasWildcard(n) && !has.OCIDefault {
 		// credd is about to be the default, in place of docker's credsStore.
 		keyring, hosts := docker.KeyringHosts(p.Home)

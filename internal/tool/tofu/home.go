@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"credd/internal/credfile/tofurc"
 	"credd/internal/tool/wiring"
@@ -49,19 +48,8 @@ func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
 		return err
 	}
 	planLinks(p, n)
-	writeDropIn(p, n, dropIn, text)
+	p.Write(dropIn, text, wiring.FileOptions{Mode: 0o644, ListsHosts: true})
 	return nil
-}
-
-func writeDropIn(p *wiring.Plan, n wiring.Needs, old userfile.File, text string) {
-	if strings.Contains(text, HelperBlock) && !strings.Contains(old.Text, HelperBlock) && !n.Remember {
-		p.Notes.Addf("for another host use a rule, `remember` or a credentials block",
-			"tofu now gives each `tofu login` to credd, which refuses those that it has no place for")
-	}
-	// A helper that only `credd run` wanted does not put the file out of date.
-	dropped := strings.TrimPrefix(blocksNotIn(old.Text, text), HelperBlock+"\n")
-	behind := dropped != "" || blocksNotIn(text, old.Text) != ""
-	p.Write(old, text, wiring.FileOptions{Mode: 0o644, ListsHosts: behind})
 }
 
 // blocksAtHome returns what the rc files and drop-ins hold, but for those of these names.

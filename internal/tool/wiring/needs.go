@@ -17,8 +17,10 @@ type Needs struct {
 	// The patterns for which each client is to call its helper.
 	Git, Docker, Tofu []rule.Pattern
 	// Remember asks for the helpers on every host.
-	Remember    bool
-	AWSProfiles []AWSProfile
+	Remember bool
+	// LimitedByUID is set if the daemon, or one of its rules, refuses some uids.
+	LimitedByUID bool
+	AWSProfiles  []AWSProfile
 }
 
 // An AWSProfile is one aws_profile block.
@@ -29,8 +31,9 @@ type AWSProfile struct {
 
 // NeedsOf returns the needs of a config.
 func NeedsOf(c *config.Config) Needs {
-	n := Needs{Remember: c.Remember > 0}
+	n := Needs{Remember: c.Remember > 0, LimitedByUID: !c.AllowUIDs.All}
 	for _, r := range c.Rules.All() {
+		n.LimitedByUID = n.LimitedByUID || !r.UIDs.All
 		n.Add(r.Pattern, r.Clients)
 	}
 	for _, profile := range c.AWSProfiles {

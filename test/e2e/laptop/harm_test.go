@@ -245,8 +245,8 @@ func TestRunBesideADryRunThatNobodyReads(t *testing.T) {
 	path := u.WriteFile(t, "big.hcl", strings.Join(config, "\n"))
 	pager := u.Start(t, "sh", "-c", `credd setup --config "$0" --dry-run | { head -c 3; until [ -e quit ]; do sleep 0.1; done; }`, path)
 	pager.Await(t, func() bool { return strings.Contains(pager.Log(), "---") })
-	u.MustRun(t, "credd", "run", "--remember", "1m", "true")
-	lab.MustContain(t, lab.ReadFile(t, u.Path(".terraform.d/credd.tfrc")), "credentials_helper")
+	blocks := u.MustRun(t, "credd", "run", "--remember", "1m", "cat", ".terraform.d/credd-run.tfrc").Stdout
+	lab.MustContain(t, blocks, "credentials_helper")
 	u.WriteFile(t, "quit", "")
 	pager.Wait(t)
 }

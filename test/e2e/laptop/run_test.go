@@ -76,7 +76,7 @@ func TestRunLendsTofuItsOCIBlocks(t *testing.T) {
 		t.Fatalf("a run that is under way has %d blocks for its host", got)
 	}
 	first.Stop(t)
-	if left := blocks(); strings.Contains(left, "oci_") || !strings.Contains(left, "credentials_helper") {
+	if left := blocks(); left != "" {
 		t.Fatalf("after the last run, tofu has:\n%s", left)
 	}
 }
