@@ -1,6 +1,8 @@
 package credential
 
-import "time"
+import (
+	"time"
+)
 
 // Fields is the data of one Vault secret. Each value is JSON text, so that
 // numbers keep their digits and nothing is decoded until it is needed.
@@ -13,4 +15,6 @@ type Reply struct {
 	Minted  bool      // made by the call, rather than stored
 	Lease   string    // its id, if there is one
 	Ends    time.Time // of a minted secret; zero if unknown
+	// Deleted is when Vault will delete a stored secret, under delete_version_after.
+	Deleted time.Time
 }

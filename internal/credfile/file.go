@@ -83,15 +83,16 @@ func (f *File) IsAt(path string) bool { return userfile.SameFile(f.Path, path) }
 // some of its logins gone. It fails unless the rest then read as they did.
 func (f *File) Without(gone []*Login) (before, after []byte, err error) {
 	var indexes []int
+	isGone := map[*Login]bool{}
 	for _, l := range gone {
-		indexes = append(indexes, l.Index)
+		indexes, isGone[l] = append(indexes, l.Index), true
 	}
 	text, err := f.Format.Without(*f.text, indexes)
 	if err != nil {
 		return nil, nil, err
 	}
 
-	want := slices.DeleteFunc(slices.Clone(f.Logins), func(l *Login) bool { return slices.Contains(gone, l) })
+	want := slices.DeleteFunc(slices.Clone(f.Logins), func(l *Login) bool { return isGone[l] })
 	left, err := f.Format.Parse(text)
 	same := func(a, b *Login) bool { return a.URL == b.URL && a.Is(b.Credential) }
 	if err != nil || !slices.EqualFunc(left, want, same) {

@@ -2,10 +2,16 @@ package migrate
 
 import (
 	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
 	"credd/internal/config"
+	"credd/internal/credfile"
 	"credd/internal/failure"
+	"credd/internal/rule"
 	"credd/internal/setup"
 	"credd/internal/socket"
 	"credd/internal/tool/wiring"
@@ -29,7 +35,8 @@ func configWith(source config.Source, rules []config.NewRule) (newConfig, error)
 	wired := cmp.Or(socket.WiredConfig(), socket.UserConfig())
 	if userfile.Exists(wired) && !userfile.SameFile(wired, file.Path) {
 		return newConfig{}, failure.Fault.Failf("the clients use %s, and not %s", wired, file.Path).
-			WithHint("import with `--config %s`, or first run `credd setup --config %s`", wired, file.Path)
+			WithHint("import with `--config %s`, or first run `credd setup --config %s`",
+				userfile.ShellQuote(wired), userfile.ShellQuote(file.Path))
 	}
 	raw := []byte(file.Text)
 	if file.Exists {
@@ -54,12 +61,11 @@ func configWith(source config.Source, rules []config.NewRule) (newConfig, error)
 	return newConfig{c, file, string(raw)}, err
 }
 
-// connect adds the report's rules to the config, reads the logins back and wires
-// the clients. It returns no daemon if credd serves none of the logins.
-func connect(o Options, found scanned, report *Report) (*daemon, error) {
-	if o.Source.File == "" && len(report.Rules) == 0 {
-		return nil, nil
-	}
+// connect adds the report's rules to the config, and wires the clients if every
+// login that this would hide passes the gate. It returns no daemon if credd serves
+// none of the logins.
+func (m *move) connect(ctx context.Context, found scanned) (*daemon, error) {
+	o, report := m.Options, m.report
 	d := &daemon{socket: o.Socket}
 	err := carryOut(o, report, func(p *wiring.Plan) error {
 		c, err := configWith(o.Source, report.Rules)
@@ -76,9 +82,9 @@ func connect(o Options, found scanned, report *Report) (*daemon, error) {
 
 	var take []string
 	if o.DryRun {
-		take = d.markCompared(report.Logins)
+		take = markCompared(d, report.Logins)
 	} else {
-		take, err = d.readBackAll(report.Logins, found.others())
+		take, err = checkAll(ctx, newGate(d, m.vaults), report, found.others())
 	}
 	if err != nil || !slices.ContainsFunc(report.Logins, (*Item).inVault) {
 		return nil, err
@@ -94,9 +100,99 @@ func connect(o Options, found scanned, report *Report) (*daemon, error) {
 	}
 	report.Notes = append(report.Notes, notes...)
 	return d, carryOut(o, report, func(p *wiring.Plan) error {
+		if err := found.checkCurrent(); err != nil {
+			return err
+		}
 		p.TakeRegistries = take
 		return setup.Wire(p, needs)
 	})
+}
+
+// checkAll puts every login that has a rule to the gate, and corrects the items'
+// outcomes. It fails if wiring the clients would cost one of them its login, and
+// otherwise returns the hosts whose guarded entries credd may take over.
+func checkAll(ctx context.Context, g *gate, report *Report, others []*credfile.Login) (take []string, _ error) {
+	d, items := g.daemon, report.Logins
+	if !slices.ContainsFunc(items, func(item *Item) bool { return d.ruleFor(item.Login) != nil }) {
+		return nil, nil
+	}
+	if err := d.catchUp(); err != nil {
+		return nil, err
+	}
+	all := slices.Clone(items)
+	for _, l := range others {
+		all = append(all, &Item{Login: l})
+	}
+
+	served := map[string]bool{}     // by host: whether each guarded entry in use is
+	hasDefault := map[string]bool{} // by pattern: whether its first account has been met
+	isDown := map[string]bool{}     // by the name of a Vault
+	for _, item := range all {
+		r := d.ruleFor(item.Login)
+		if r == nil {
+			continue
+		}
+		stored := item.inVault()
+		err := g.check(ctx, item.Login)
+		// A rule for every host leaves the client's own files ahead of credd.
+		displaced := item.InUse() && item.Standing == credfile.Displaced && r.Pattern.Labels != nil
+		if err == nil && displaced && !hasDefault[item.Pattern] {
+			hasDefault[item.Pattern] = true
+			err = g.checkAs(ctx, item.Login, "")
+		}
+		switch {
+		case err != nil && (stored || displaced):
+			err = refuseToWire(item, r, err)
+			item.set(Failed, "it was not read back")
+			return nil, err
+		case err == nil && !stored:
+			item.set(Present, "the rule at "+r.Source+" serves it")
+		case err != nil && (item.Detail == "" || !errors.Is(err, errDiffers)):
+			item.set(Skipped, ruleFallsShort(r, err))
+		}
+		if failure.Outage.Is(err) && !isDown[r.Vault] {
+			isDown[r.Vault] = true
+			report.Failures = append(report.Failures, fmt.Errorf("a login stays on disk, since Vault cannot confirm it: %w", err))
+		}
+		if item.InUse() && item.Standing == credfile.Guarded {
+			earlier, seen := served[item.Host()]
+			served[item.Host()] = err == nil && (earlier || !seen)
+		}
+	}
+	maps.DeleteFunc(served, func(_ string, isServed bool) bool { return !isServed })
+	return slices.Sorted(maps.Keys(served)), nil
+}
+
+func ruleFallsShort(r *rule.Rule, err error) string {
+	return fmt.Sprintf("the rule at %s is for this host, and %v", r.Source, err)
+}
+
+func refuseToWire(item *Item, r *rule.Rule, err error) error {
+	const unchanged = "no client was wired, and nothing was removed"
+	switch {
+	case errors.Is(err, errDiffers) && item.inVault():
+		return failure.Fault.Failf("the daemon does not give back the login at %s, under the rule at %s; %s",
+			item.Where(), r.Source, unchanged).
+			WithHint("see `credd explain %s`", userfile.ShellQuote(item.Pattern))
+	case isShortfall(err):
+		return failure.Fault.Failf("the rule at %s would hide the login at %s, and %v; %s",
+			r.Source, item.Where(), err, unchanged).
+			WithHint("correct the rule or, if you no longer need that login, run `credd setup`; then import again")
+	}
+	return fmt.Errorf("cannot read the login for %s back; %s: %w", item.Host(), unchanged, err)
+}
+
+// markCompared is checkAll for a dry run, which starts no daemon.
+func markCompared(d *daemon, items []*Item) (take []string) {
+	for _, item := range items {
+		if r := d.ruleFor(item.Login); r != nil && item.Outcome == Skipped {
+			item.set(Compared, "with what the rule at "+r.Source+" serves")
+		}
+		if item.inVault() && item.Standing == credfile.Guarded {
+			take = append(take, item.Host())
+		}
+	}
+	return take
 }
 
 // carryOut makes changes to the home, or in a dry run plans them, and reports them.

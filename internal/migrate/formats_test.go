@@ -79,10 +79,17 @@ func isOneCut(before, after string) bool {
 
 func TestAnEntryWithASecondSecretStays(t *testing.T) {
 	for text, stays := range map[string]bool{
-		`{"auths": {"a.test": {"auth": "bWU6", "identitytoken": "t"}}}`:     false,
-		`{"auths": {"a.test": {"auth": "bWU6b25l", "identitytoken": "t"}}}`: true,
-		`{"auths": {"a.test": {"auth": "bWU6b25l", "registrytoken": "t"}}}`: true,
-		"machine a.test login me password one account two":                  true,
+		`{"auths": {"a.test": {"auth": "bWU6", "identitytoken": "t"}}}`:                        false,
+		`{"auths": {"a.test": {"auth": "bWU6b25l", "identitytoken": "t"}}}`:                    true,
+		`{"auths": {"a.test": {"auth": "bWU6b25l", "registrytoken": "t"}}}`:                    true,
+		`{"auths": {"a.test": {"auth": "bWU6b25l", "password": "one", "email": "me@a.test"}}}`: false,
+		`{"auths": {"a.test": {"auth": "bWU6b25l", "password": "two"}}}`:                       true,
+		`{"auths": {"a.test": {"auth": "bWU6dHdv", "auth": "bWU6b25l"}}}`:                      true,
+		`{"auths": {"a.test": {"auth": "bWU6b25l", "old": "bWU6dHdv"}}}`:                       true,
+		`{"credentials": {"a.test": {"//": "two", "token": "one"}}}`:                           true,
+		"credentials \"a.test\" {\ntoken = \"two\"\ntoken = \"one\"\n}":                        true,
+		"machine a.test password two password one login me":                                    true,
+		"machine a.test login me password one account two":                                     true,
 	} {
 		if got := read(t, text).Logins[0].Keep != ""; got != stays {
 			t.Errorf("%s: stays is %t", text, got)
@@ -128,7 +135,7 @@ func FuzzPlan(f *testing.F) {
 		items := itemsOf([]*credfile.File{file})
 		for _, h := range plan(items, nil, Options{Prefix: "kv/me"}, new(rule.Set)) {
 			for _, item := range h.items {
-				if item.InUse() && item.Standing != credfile.Preferred && !gives(h.secret, item.Login) {
+				if item.InUse() && item.Standing != credfile.Preferred && !h.secret.gives(item.Login) {
 					t.Errorf("%s would lose its login", item.Where())
 				}
 			}
@@ -155,7 +162,7 @@ func checkRule(t *testing.T, h *host) {
 		t.Fatal(err)
 	}
 	for _, item := range h.moving {
-		r := (&daemon{config: c}).ruleFor(item.Login)
+		r := matchOf(c.Rules, item.Login).Rule
 		if r == nil || r.Paths[0].String() != h.path() || !strings.HasPrefix(h.path(), "kv/me/") ||
 			!slices.Equal(r.Clients, []credential.Client{item.Client}) {
 			t.Errorf("the rule for %s does not answer it from %s", item.Where(), h.path())

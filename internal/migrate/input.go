@@ -100,9 +100,23 @@ func addSecret(report *Report, s kubesecret.Secret, client credential.Client) bo
 		return item.Pattern != "" && item.Credential.Password.Equal(password)
 	})
 	for _, use := range s.Uses() {
-		hasHost = addPassword(report, s, cmp.Or(use.Client, client), use.URL) || hasHost
+		hasHost = addUse(report, s, use, client) || hasHost
 	}
 	return hasHost
+}
+
+// addUse is addPassword for a host that the Secret itself names.
+func addUse(report *Report, s kubesecret.Secret, use kubesecret.Use, client credential.Client) bool {
+	switch {
+	case use.IsChartRepository:
+		login := &credfile.Login{File: s.Name, Unfit: "it is for a Helm repository, where helm asks no helper"}
+		report.Logins = append(report.Logins, &Item{Login: login})
+		return true
+	case use.Client == credential.Docker:
+		// helm, oras and docker tell a helper only the host, so no rule with a path would match.
+		_, use.URL, _ = credential.SplitURL(credfile.WithoutSecrets(strings.TrimSpace(use.URL)))
+	}
+	return addPassword(report, s, cmp.Or(use.Client, client), use.URL)
 }
 
 func (in Input) addHostless(report *Report, secrets []kubesecret.Secret) error {
@@ -138,8 +152,7 @@ func addPassword(report *Report, s kubesecret.Secret, client credential.Client, 
 		login.Credential.Username = cmp.Or(value("username"), shape.DefaultUsername)
 	}
 
-	scheme, host, path := credential.SplitURL(strings.TrimSpace(url))
-	_, host = credential.CutUser(host)
+	scheme, host, path := credential.SplitURL(credfile.WithoutSecrets(strings.TrimSpace(url)))
 	target, err := credential.NewTarget(login.Client, scheme, host, path)
 	if err != nil {
 		return false

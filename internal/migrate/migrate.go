@@ -8,10 +8,10 @@
 //     moves with every login that is in use for it, or not at all.
 //  2. Store each host's secret, unless Vault holds something else there.
 //  3. Add the rules of the stored secrets to the config.
-//  4. Read each login back through the daemon. No client has been changed yet.
-//  5. Wire the clients.
+//  4. Put each login to the gate: Vault holds it for good, and the daemon serves it.
+//  5. Read the files again, and wire the clients. If a login has changed, start over.
 //  6. Remove. This step trusts nothing from the others: it reads the files and the
-//     wiring again, and asks the daemon about each entry again.
+//     wiring again, and puts each entry to a new gate.
 //
 // Nothing records how far a run got. The next one finds that out from Vault, the
 // config and the files.
@@ -23,6 +23,7 @@ import (
 	"slices"
 
 	"credd/internal/config"
+	"credd/internal/credential"
 	"credd/internal/credfile"
 	"credd/internal/failure"
 	"credd/internal/rule"
@@ -85,44 +86,80 @@ type Change struct {
 	Path   string
 }
 
+// maxRounds limits how often a move starts over, while another program changes logins.
+const maxRounds = 3
+
+// A move is one run of import.
+type move struct {
+	Options
+	report  *Report
+	vaults  *vaults
+	written map[string]credential.Fields // by Vault path
+}
+
+// start returns a move, whose vaults the caller has to close.
+func start(o Options, report *Report) (*move, error) {
+	c, err := loadConfig(o.Source)
+	if err != nil {
+		return nil, err
+	}
+	return &move{o, report, newVaults(c, o.Socket), map[string]credential.Fields{}}, nil
+}
+
 // FromDisk imports the logins in the named files or, with none, in the files that
 // the tools keep. With remove, it then takes out of them what credd serves.
 func FromDisk(ctx context.Context, o Options, names []string, remove bool) (*Report, error) {
 	report := new(Report)
 	found, err := scan(names)
+	if err != nil || len(credfile.Logins(found.chosen)) == 0 {
+		report.Failures = found.unreadable()
+		return report, err
+	}
+	m, err := start(o, report)
 	if err != nil {
 		return report, err
 	}
-	report.Failures = found.unreadable()
-	report.Logins = itemsOf(found.chosen)
-	if len(report.Logins) == 0 {
-		return report, nil
-	}
+	defer m.vaults.close()
 
-	c, err := loadConfig(o.Source)
-	if err != nil {
-		return report, err
+	d, err := m.moveIn(ctx, found)
+	for round := 1; errors.Is(err, errLoginsChanged) && round < maxRounds; round++ {
+		if found, err = scan(names); err == nil {
+			d, err = m.moveIn(ctx, found)
+		}
 	}
-	hosts := plan(report.Logins, found.others(), o, c.Rules)
-	// Vault is left alone if the config could not take the rules.
-	if _, err := configWith(o.Source, newRules(hosts)); err != nil {
+	switch {
+	case err != nil || d == nil || !remove:
 		return report, err
-	}
-	hosts, err = store(ctx, o, c, hosts, report)
-	if err != nil {
-		return report, err
-	}
-	report.Rules = newRules(hosts)
-
-	d, err := connect(o, found, report)
-	if err != nil || d == nil || !remove {
-		return report, err
-	}
-	if o.DryRun {
+	case o.DryRun:
 		planRemoval(report)
 		return report, nil
 	}
-	return report, removeServed(names, d, report)
+	return report, m.remove(ctx, names, d)
+}
+
+// moveIn takes the logins through every step but the removal. It returns no daemon
+// if credd serves none of them.
+func (m *move) moveIn(ctx context.Context, found scanned) (*daemon, error) {
+	*m.report = Report{Failures: found.unreadable(), Changes: m.report.Changes}
+	c, err := configWith(m.Source, nil)
+	if err != nil {
+		return nil, err
+	}
+	m.report.Logins = itemsOf(found.chosen)
+	hosts := plan(m.report.Logins, found.others(), m.Options, c.Rules)
+	// Vault is left alone if the config could not take the rules.
+	if _, err := configWith(m.Source, newRules(hosts)); err != nil {
+		return nil, err
+	}
+	hosts, err = m.store(ctx, hosts)
+	if err != nil {
+		return nil, err
+	}
+	m.report.Rules = newRules(hosts)
+	if !c.file.Exists && len(m.report.Rules) == 0 {
+		return nil, nil
+	}
+	return m.connect(ctx, found)
 }
 
 // FromInput imports the logins in a credentials file or in Kubernetes Secrets. It
@@ -135,11 +172,12 @@ func FromInput(ctx context.Context, o Options, input Input) (*Report, error) {
 	if len(report.Logins) == 0 && len(report.Failures) == 0 {
 		return report, errNoLogin
 	}
-	c, err := loadConfig(o.Source)
+	m, err := start(o, report)
 	if err != nil {
-		return report, err
+		return new(Report), err
 	}
-	hosts, err := store(ctx, o, c, plan(report.Logins, nil, o, new(rule.Set)), report)
+	defer m.vaults.close()
+	hosts, err := m.store(ctx, plan(report.Logins, nil, o, new(rule.Set)))
 	report.Rules = newRules(hosts)
 	// The caller's next step may be to delete the Secrets.
 	isMissing := func(i *Item) bool { return i.Outcome == Skipped && i.InUse() && i.Pattern != "" }

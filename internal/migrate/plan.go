@@ -11,7 +11,6 @@ import (
 	"credd/internal/credential"
 	"credd/internal/credfile"
 	"credd/internal/rule"
-	"credd/internal/shape"
 )
 
 // A host is the logins of one client that one rule would take the place of.
@@ -23,7 +22,7 @@ type host struct {
 
 	// The rest is set for a host that moves.
 	moving  []*Item
-	secret  credential.Fields
+	secret  secret
 	rule    config.NewRule
 	hasRule bool // the config has that rule already
 }
@@ -128,21 +127,21 @@ func readsOnly(r *rule.Rule, want config.NewRule) bool {
 // theirs from a rule for many hosts. An exact rule would change theirs.
 func (h *host) spareWiderRule(rules *rule.Set) {
 	for _, item := range h.items {
-		if r := ruleFor(rules, item.Login); r != nil && item.BesideCredd {
+		if r := matchOf(rules, item.Login).Rule; r != nil && item.BesideCredd {
 			item.Unfit = cmp.Or(item.Unfit,
 				"a rule would replace the login that other programs get from the rule at "+r.Source)
 		}
 	}
 }
 
-// ruleFor returns the rule that answers for a login, or nil.
-func ruleFor(rules *rule.Set, l *credfile.Login) *rule.Rule {
+// matchOf returns the rule that answers for a login. Its Rule is nil if none does.
+func matchOf(rules *rule.Set, l *credfile.Login) rule.Match {
 	target, ok := l.Target()
 	if !ok {
-		return nil
+		return rule.Match{}
 	}
 	match, _ := rules.Match(rule.Query{Client: l.Client, UID: uint32(os.Getuid()), Target: target})
-	return match.Rule
+	return match
 }
 
 // chooseSecret reports whether the host can move. That takes a secret which gives
@@ -162,12 +161,12 @@ func (h *host) chooseSecret() bool {
 	obstacle := h.obstacle()
 	for _, item := range wanted {
 		switch {
-		case gives(h.secret, item.Login) && obstacle == nil:
+		case h.secret.gives(item.Login) && obstacle == nil:
 			item.set(Imported, h.path())
 			h.moving = append(h.moving, item)
-		case gives(h.secret, item.Login):
+		case h.secret.gives(item.Login):
 			item.set(Skipped, "a rule for this host would hide the login at "+obstacle.Where())
-		case !gives(secretFor([]*credfile.Login{item.Login}), item.Login):
+		case !secretFor([]*credfile.Login{item.Login}).gives(item.Login):
 			item.set(Skipped, "credd would not give it back unchanged: "+whyNotServable(item.Credential))
 		default:
 			item.set(Skipped, "it differs from "+logins[0].Where()+", and credd cannot tell which is asked for")
@@ -181,7 +180,7 @@ func (h *host) obstacle() *credfile.Login {
 	isDisplaced := func(l *credfile.Login) bool { return l.InUse() && l.Standing != credfile.Preferred }
 	// The account that the client takes unless it is told another must stay the first.
 	if i := slices.IndexFunc(h.others, isDisplaced); i >= 0 {
-		if usual, _ := answerTo(h.secret, h.others[i], ""); !h.others[i].Is(usual) {
+		if usual, _ := h.secret.answerTo(h.others[i], ""); !h.others[i].Is(usual) {
 			return h.others[i]
 		}
 	}
@@ -190,7 +189,7 @@ func (h *host) obstacle() *credfile.Login {
 		all = append(all, item.Login)
 	}
 	for _, l := range all {
-		if isDisplaced(l) && !gives(h.secret, l) {
+		if isDisplaced(l) && !h.secret.gives(l) {
 			return l
 		}
 	}
@@ -209,44 +208,14 @@ func whyNotServable(c credential.Credential) string {
 	return "it has no username"
 }
 
-// secretFor returns the secret for one host's logins, as far as one can hold them.
-func secretFor(logins []*credfile.Login) credential.Fields {
-	first := logins[0]
-	if document := finderOf(first.Client).Document; document != nil {
-		if secret := document(logins); secret != nil {
-			return secret
-		}
-	}
-	secret, _ := shape.Spec{}.Write(nil, first.Client, first.Credential) // nothing is in its way
-	return secret
-}
-
-// gives reports whether the daemon would answer with l, from a secret.
-func gives(secret credential.Fields, l *credfile.Login) bool {
-	answer, ok := answerTo(secret, l, l.Credential.Username)
-	return ok && l.Is(answer)
-}
-
-// answerTo returns what the daemon would make of a secret, when it is asked about
-// l's address and this user.
-func answerTo(secret credential.Fields, l *credfile.Login, user string) (credential.Credential, bool) {
-	query := shape.Query{Client: l.Client}
-	query.Target, _ = l.Target()
-	query.Spelled.Scheme, query.Spelled.Host, query.Spelled.Path = credential.SplitURL(l.URL)
-	if l.Client.Traits().SendsUsername {
-		query.Username = user
-	}
-	result, err := shape.Spec{}.Read(secret, query)
-	return result.Credential, err == nil && result.Found
-}
-
 // isIn reports whether a secret that is in Vault already answers as the host's own
 // would, also when a request names no user.
-func (h *host) isIn(secret credential.Fields) bool {
+func (h *host) isIn(fields credential.Fields) bool {
+	there := plainSecret(fields, h.client)
 	return !slices.ContainsFunc(h.moving, func(item *Item) bool {
-		got, _ := answerTo(secret, item.Login, "")
-		want, _ := answerTo(h.secret, item.Login, "")
-		return !gives(secret, item.Login) || got.Username != want.Username
+		got, _ := there.answerTo(item.Login, "")
+		want, _ := h.secret.answerTo(item.Login, "")
+		return !there.gives(item.Login) || got.Username != want.Username
 	})
 }
 

@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,22 +14,40 @@ import (
 	"credd/internal/userfile"
 )
 
-// removeServed takes out of the files each entry that the daemon serves, and that
-// its client would then get from the daemon.
-func removeServed(names []string, d *daemon, report *Report) error {
+// remove takes out of the files each entry that passes a new gate, and that its
+// client would then get from the daemon.
+func (m *move) remove(ctx context.Context, names []string, d *daemon) error {
 	found, err := scan(names)
 	if err != nil {
 		return err
 	}
+	report := m.report
+	wasServed := map[fingerprint]bool{} // has each login that the earlier steps saw
+	for _, item := range report.Logins {
+		key := fingerprintOf(item.Login)
+		wasServed[key] = wasServed[key] || item.inVault()
+	}
+
+	g := newGate(d, m.vaults)
 	for _, item := range itemsOf(found.chosen) {
-		err := d.readBackFromVault(item.Login)
-		switch {
+		served, seen := wasServed[fingerprintOf(item.Login)]
+		switch err := g.check(ctx, item.Login); {
 		case err == nil && item.Unwired != "":
 			item.set(Kept, item.Unwired)
 		case err == nil:
 			item.set(Removed, "")
-		case errors.Is(err, errDiffers) || !wasServed(report, item.Login):
+		case !seen && d.ruleFor(item.Login) != nil:
+			item.set(Kept, "it was written while import ran, and is not in Vault")
+			report.Failures = append(report.Failures,
+				failure.Fault.Failf("the login at %s is newer than the one that credd serves", item.Where()).
+					WithHint("store it with `credd set %s`, and import again", userfile.ShellQuote(item.Pattern)))
+		case !served:
 			continue
+		case isShortfall(err):
+			item.set(Kept, ruleFallsShort(d.ruleFor(item.Login), err))
+			report.Failures = append(report.Failures,
+				failure.Fault.Failf("the secret for %s changed in Vault while import ran", item.Pattern).
+					WithHint("see `credd explain %s`", userfile.ShellQuote(item.Pattern)))
 		default:
 			report.Removals = nil
 			return fmt.Errorf("nothing was removed: %w", err)
@@ -43,14 +62,7 @@ func removeServed(names []string, d *daemon, report *Report) error {
 	return nil
 }
 
-// wasServed reports whether an earlier step found a login in Vault.
-func wasServed(report *Report, l *credfile.Login) bool {
-	return slices.ContainsFunc(report.Logins, func(item *Item) bool {
-		return item.Where() == l.Where() && item.inVault()
-	})
-}
-
-// planRemoval is removeServed for a dry run, in which the wiring is taken to work.
+// planRemoval is remove for a dry run, in which the wiring is taken to work.
 func planRemoval(report *Report) {
 	for _, item := range report.Logins {
 		if !item.inVault() {

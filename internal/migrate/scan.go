@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -31,6 +32,7 @@ func finderOf(client credential.Client) credfile.Finder {
 
 // A scanned is the credentials files as they are at one moment.
 type scanned struct {
+	names  []string         // of the files that the user has named
 	chosen []*credfile.File // to import from
 	rest   []*credfile.File // the tools' other files, whose logins have to keep working
 }
@@ -52,7 +54,7 @@ func scan(names []string) (scanned, error) {
 		return scanned{chosen: known}, nil
 	}
 
-	var found scanned
+	found := scanned{names: names}
 	for _, file := range known {
 		if slices.ContainsFunc(names, file.IsAt) {
 			found.chosen = append(found.chosen, file)
@@ -149,6 +151,32 @@ func knownFiles() string {
 }
 
 func (s scanned) others() []*credfile.Login { return credfile.Logins(s.rest) }
+
+// A fingerprint is equal for two entries with the same login for the same address.
+type fingerprint [sha256.Size]byte
+
+func fingerprintOf(l *credfile.Login) fingerprint {
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q",
+		l.Client, l.URL, l.Credential.Username, l.Credential.Password.Reveal()))
+}
+
+var errLoginsChanged = failure.Fault.Failf("the logins on disk keep changing; no client was wired, and nothing was removed").
+	WithHint("import again once the program that changes them has finished")
+
+// checkCurrent reads the files again, and returns errLoginsChanged if they now have
+// other logins.
+func (s scanned) checkCurrent() error {
+	now, err := scan(s.names)
+	if err != nil {
+		return err
+	}
+	all := func(s scanned) []*credfile.Login { return credfile.Logins(slices.Concat(s.chosen, s.rest)) }
+	same := func(a, b *credfile.Login) bool { return fingerprintOf(a) == fingerprintOf(b) }
+	if !slices.EqualFunc(all(s), all(now), same) {
+		return errLoginsChanged
+	}
+	return nil
+}
 
 func (s scanned) unreadable() []error {
 	var errs []error

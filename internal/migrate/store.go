@@ -2,20 +2,16 @@ package migrate
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
+	"maps"
 
-	"credd/internal/config"
-	"credd/internal/control/borrow"
 	"credd/internal/credential"
 	"credd/internal/credfile"
 	"credd/internal/failure"
 	"credd/internal/vault"
 )
-
-// How long Vault may take over one secret.
-const storeTimeout = 30 * time.Second
 
 // These end an update before it writes.
 var (
@@ -26,17 +22,18 @@ var (
 
 // store writes the hosts' secrets, and returns the hosts whose secret is in Vault.
 // One that Vault refuses stops no other.
-func store(ctx context.Context, o Options, c *config.Config, hosts []*host, report *Report) ([]*host, error) {
+func (m *move) store(ctx context.Context, hosts []*host) ([]*host, error) {
 	if len(hosts) == 0 {
 		return nil, nil
 	}
-	client, done, err := borrow.Client(c, o.Vault, o.Socket)
-	if err == nil {
-		defer done()
-		err = checkMount(ctx, client, hosts[0].path())
+	report := m.report
+	client, err := m.vaults.clientFor(ctx, m.Vault, hosts[0].path())
+	if errors.Is(err, errNotKV) {
+		err = failure.Fault.Failf("%s is not in a KV mount", hosts[0].path()).
+			WithHint("give --to a path as for `vault kv put`, such as secret/people/alice")
 	}
 	switch {
-	case err != nil && o.DryRun:
+	case err != nil && m.DryRun:
 		report.Failures = append(report.Failures, fmt.Errorf("the plan was not checked against Vault: %w", err))
 		return hosts, nil
 	case err != nil:
@@ -46,8 +43,18 @@ func store(ctx context.Context, o Options, c *config.Config, hosts []*host, repo
 
 	var stored []*host
 	for i, h := range hosts {
-		err := h.store(ctx, client, o.DryRun)
+		err := m.write(ctx, client, h)
+		if err == nil && len(h.moving) > 0 {
+			err = m.checkStored(ctx, h)
+		}
 		switch {
+		case isShortfall(err):
+			for _, item := range h.moving {
+				item.set(Kept, err.Error())
+			}
+			report.Failures = append(report.Failures,
+				failure.Fault.Failf("the login for %s was not moved: %v", h.pattern.Text, err).
+					WithHint("import to a path whose secrets do not expire"))
 		case err == nil:
 			stored = append(stored, h)
 			report.Notes = append(report.Notes, h.advice()...)
@@ -62,34 +69,40 @@ func store(ctx context.Context, o Options, c *config.Config, hosts []*host, repo
 	return stored, nil
 }
 
-// checkMount returns an error unless a path is in a mount that can store secrets.
-func checkMount(ctx context.Context, client *vault.Client, path string) error {
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	mount, err := client.Mount(ctx, path)
-	if err == nil && mount.KV == 0 {
-		return failure.Fault.Failf("%s is not in a KV mount", path).
-			WithHint("give --to a path as for `vault kv put`, such as secret/people/alice")
+// checkStored returns a shortfall if Vault is not going to keep a host's secret.
+func (m *move) checkStored(ctx context.Context, h *host) error {
+	reply, err := m.vaults.read(ctx, m.Vault, vault.Call{Path: h.path()})
+	switch {
+	case m.DryRun && failure.Absent.Is(err):
+		return nil
+	case err != nil:
+		return err
 	}
-	return err
+	return checkLasting(h.path(), reply)
 }
 
-// store never writes over a secret. On KV version 2, Vault itself sees to that.
-func (h *host) store(ctx context.Context, client *vault.Client, dryRun bool) error {
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+// write never replaces a secret, unless this very run wrote it from a file that has
+// changed since. On KV version 2, Vault itself sees to that.
+func (m *move) write(ctx context.Context, client *vault.Client, h *host) error {
+	ctx, cancel := context.WithTimeout(ctx, vaultTimeout)
 	defer cancel()
+	ours, wasWritten := m.written[h.path()]
 	err := client.Update(ctx, h.path(), func(there credential.Fields) (credential.Fields, error) {
 		switch {
 		case there != nil && h.isIn(there):
 			return nil, errPresent
-		case there != nil:
+		case there != nil && (!wasWritten || !sameFields(there, ours)):
 			return nil, errTaken
-		case dryRun:
+		case m.DryRun:
 			return nil, errDryRun
 		}
-		return h.secret, nil
+		return h.secret.fields, nil
 	})
 	switch {
+	case err == nil:
+		m.written[h.path()] = h.secret.fields
+	case errors.Is(err, errPresent) && wasWritten:
+		return nil
 	case errors.Is(err, errPresent):
 		for _, item := range h.moving {
 			item.Outcome = Present
@@ -111,6 +124,15 @@ func (h *host) store(ctx context.Context, client *vault.Client, dryRun bool) err
 		return failure.From(err).WithHint("your Vault policy needs read, create and update there")
 	}
 	return err
+}
+
+// sameFields compares the text of each field, which Vault may have escaped differently.
+func sameFields(a, b credential.Fields) bool {
+	return maps.EqualFunc(a, b, func(x, y credential.Secret) bool {
+		var textX, textY string
+		return json.Unmarshal([]byte(x.Reveal()), &textX) == nil &&
+			json.Unmarshal([]byte(y.Reveal()), &textY) == nil && textX == textY
+	})
 }
 
 // advice returns what the host's tool has to say about the logins that moved.

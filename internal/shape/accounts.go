@@ -13,7 +13,7 @@ func (s Spec) Accounts(data credential.Fields, q Query) int {
 	for _, d := range documentsFor(credential.Git, docs) {
 		entries = append(entries, gitcredentials.Parse(d.text())...)
 	}
-	accounts := map[string]bool{}
+	accounts, lookup := map[string]bool{}, indexGit(entries)
 	for _, e := range entries {
 		if e.Username == "" || accounts[e.Username] {
 			continue
@@ -23,7 +23,7 @@ func (s Spec) Accounts(data credential.Fields, q Query) int {
 			continue
 		}
 		q.Username = e.Username
-		if i := lookupGit(entries, q); i >= 0 && entries[i].Err == nil && entries[i].Username == e.Username {
+		if i := lookup(q); i >= 0 && entries[i].Err == nil && entries[i].Username == e.Username {
 			accounts[e.Username] = true
 		}
 	}

@@ -14,45 +14,48 @@ import (
 // A format is how one client's file is read. E is an entry of it.
 type format[E any] struct {
 	parse func(text []byte) ([]E, error)
-	// lookup returns the index of the entry that answers, or -1.
-	lookup func([]E, Query) int
-	login  func(E) (credential.Credential, error)
+	// index returns a function that gives the index of the entry that answers, or -1.
+	index func([]E) func(Query) int
+	login func(E) (credential.Credential, error)
 	// host returns a host in normal form, or "". A malformed one may be a secret.
 	host func(E) string
 }
 
-// A reader is a format of any kind of entry.
-type reader interface {
-	read(docs []document, q Query) (Result, error)
+// A documentFormat is a format of any kind of entry.
+type documentFormat interface {
+	// open parses a client's documents, to answer from them as if they were one file.
+	open(docs []document) Reader
 	hosts(d document) []string
 }
 
-func readerFor(client credential.Client) reader {
+func formatFor(client credential.Client) documentFormat {
 	switch client {
 	case credential.Docker:
-		return format[dockerconfig.Login]{dockerconfig.Logins, lookupDocker, dockerLogin, dockerHost}
+		return format[dockerconfig.Login]{dockerconfig.Logins, scan(lookupDocker), dockerLogin, dockerHost}
 	case credential.Tofu:
-		return format[tofurc.Credentials]{parseTofu, lookupTofu, tofuLogin, tofuHost}
+		return format[tofurc.Credentials]{parseTofu, scan(lookupTofu), tofuLogin, tofuHost}
 	}
-	return format[gitcredentials.Entry]{parseGit, lookupGit, gitLogin, gitHost}
+	return format[gitcredentials.Entry]{parseGit, indexGit, gitLogin, gitHost}
 }
 
-// readDocuments answers from the client's own documents, as if they were one file.
-func readDocuments(docs []document, q Query) (Result, error) {
-	return readerFor(q.Client).read(docs, q)
+// scan is the index of a format that searches all its entries each time.
+func scan[E any](lookup func([]E, Query) int) func([]E) func(Query) int {
+	return func(entries []E) func(Query) int {
+		return func(q Query) int { return lookup(entries, q) }
+	}
 }
 
 func hostsOfOtherClients(docs []document) []string {
 	var hosts []string
 	for _, d := range docs {
-		for _, host := range readerFor(d.client).hosts(d) {
+		for _, host := range formatFor(d.client).hosts(d) {
 			hosts = append(hosts, fmt.Sprintf("%s (%s)", host, d.client))
 		}
 	}
 	return hosts
 }
 
-func (f format[E]) read(docs []document, q Query) (Result, error) {
+func (f format[E]) open(docs []document) Reader {
 	var (
 		entries []E
 		fields  []Field // of each entry
@@ -60,20 +63,23 @@ func (f format[E]) read(docs []document, q Query) (Result, error) {
 	for _, d := range docs {
 		parsed, err := f.parse(d.text())
 		if err != nil {
-			return Result{}, brokenDocument(d.field, err)
+			return failing(brokenDocument(d.field, err))
 		}
 		entries = append(entries, parsed...)
 		fields = append(fields, slices.Repeat([]Field{d.field}, len(parsed))...)
 	}
-	i := f.lookup(entries, q)
-	if i < 0 {
-		return Result{Hosts: f.hostsOf(entries)}, nil
+	lookup := f.index(entries)
+	return func(q Query) (Result, error) {
+		i := lookup(q)
+		if i < 0 {
+			return Result{Hosts: f.hostsOf(entries)}, nil
+		}
+		login, err := f.login(entries[i])
+		if err != nil {
+			return Result{}, brokenDocument(fields[i], err)
+		}
+		return found(login, fields[i]), nil
 	}
-	login, err := f.login(entries[i])
-	if err != nil {
-		return Result{}, brokenDocument(fields[i], err)
-	}
-	return found(login, fields[i]), nil
 }
 
 func (f format[E]) hosts(d document) []string {
@@ -100,11 +106,14 @@ func brokenDocument(field Field, err error) error {
 
 func parseGit(text []byte) ([]gitcredentials.Entry, error) { return gitcredentials.Parse(text), nil }
 
-func lookupGit(entries []gitcredentials.Entry, q Query) int {
-	a := q.address()
-	return gitcredentials.Lookup(entries, gitcredentials.Request{
-		Scheme: a.Scheme, Host: a.Host, Path: a.Path, Username: q.Username, Password: q.Password,
-	})
+func indexGit(entries []gitcredentials.Entry) func(Query) int {
+	lookup := gitcredentials.Index(entries)
+	return func(q Query) int {
+		a := q.address()
+		return lookup(gitcredentials.Request{
+			Scheme: a.Scheme, Host: a.Host, Path: a.Path, Username: q.Username, Password: q.Password,
+		})
+	}
 }
 
 func gitLogin(e gitcredentials.Entry) (credential.Credential, error) {

@@ -80,10 +80,29 @@ func (s Spec) Read(data credential.Fields, q Query) (Result, error) {
 		decoding <- struct{}{}
 		defer func() { <-decoding }()
 	}
-	result, err := s.find(data, q)
-	if err != nil || !result.Found {
-		return result, err
+	return s.Open(data, q.Client)(q)
+}
+
+// A Reader answers one client's queries from one secret.
+type Reader func(Query) (Result, error)
+
+func failing(err error) Reader { return func(Query) (Result, error) { return Result{}, err } }
+
+// Open is Read for many queries: it parses the secret's documents once.
+func (s Spec) Open(data credential.Fields, client credential.Client) Reader {
+	find := s.finder(data, client)
+	return func(q Query) (Result, error) {
+		result, err := find(q)
+		if err != nil || !result.Found {
+			return result, err
+		}
+		return complete(result, q)
 	}
+}
+
+// complete gives a credential the username that its client needs, and checks that
+// the client can carry it.
+func complete(result Result, q Query) (Result, error) {
 	c := &result.Credential
 	c.Username = cmp.Or(c.Username, q.Username, DefaultUsername)
 	traits := q.Client.Traits()
@@ -111,21 +130,23 @@ func isLarge(data credential.Fields) bool {
 	return size > 16<<10
 }
 
-func (s Spec) find(data credential.Fields, q Query) (Result, error) {
+func (s Spec) finder(data credential.Fields, client credential.Client) Reader {
 	docs, err := s.documents(data)
 	if err != nil {
-		return Result{}, err
+		return failing(err)
 	}
-	if own := documentsFor(q.Client, docs); len(own) > 0 {
-		return readDocuments(own, q)
+	if own := documentsFor(client, docs); len(own) > 0 {
+		return formatFor(client).open(own)
 	}
 	// Another client's document is no password, whatever its field is called.
 	data = without(data, docs)
-	onlyDocuments := len(docs) > 0 && len(passwordFields(data, q.Client)) == 0
-	if q.DocumentsOnly || s.Document != nil || onlyDocuments {
-		return Result{Hosts: hostsOfOtherClients(docs)}, nil
+	onlyDocuments := len(docs) > 0 && len(passwordFields(data, client)) == 0
+	return func(q Query) (Result, error) {
+		if q.DocumentsOnly || s.Document != nil || onlyDocuments {
+			return Result{Hosts: hostsOfOtherClients(docs)}, nil
+		}
+		return s.readFields(data, client)
 	}
-	return s.readFields(data, q.Client)
 }
 
 func (s Spec) readFields(data credential.Fields, client credential.Client) (Result, error) {

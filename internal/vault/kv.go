@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"credd/internal/credential"
 	"credd/internal/credfile/jsondoc"
@@ -18,8 +19,9 @@ const maxWriteTries = 20
 type kv2 struct {
 	Data     json.RawMessage `json:"data"`
 	Metadata struct {
-		Version   int  `json:"version"`
-		Destroyed bool `json:"destroyed"`
+		Version   int    `json:"version"`
+		Destroyed bool   `json:"destroyed"`
+		Deleted   string `json:"deletion_time"` // empty for never
 	} `json:"metadata"`
 }
 
@@ -53,7 +55,8 @@ func (c *Client) readKV(ctx context.Context, m Mount, call Call) (credential.Rep
 		c.mounts.forget(m.Path)
 		return credential.Reply{}, c.api.notVault()
 	}
-	return credential.Reply{Data: data, Version: v.Metadata.Version}, nil
+	deletion, _ := time.Parse(time.RFC3339, v.Metadata.Deleted)
+	return credential.Reply{Data: data, Version: v.Metadata.Version, Deleted: deletion}, nil
 }
 
 func deleted(path string, v kv2) error {

@@ -62,6 +62,9 @@ func TestLookup(t *testing.T) {
 		r := Request{Username: tt.user}
 		r.Scheme, r.Host, r.Path = credential.SplitURL(tt.url)
 		git, credd := line(LookupAsGit(entries, r)), line(Lookup(entries, r))
+		if indexed := line(Index(entries)(r)); indexed != credd {
+			t.Errorf("%s as %q: the index picks line %d, and not %d", tt.url, tt.user, indexed, credd)
+		}
 		if git != tt.git || credd != tt.credd {
 			t.Errorf("%s as %q: git picks line %d and credd line %d", tt.url, tt.user, git, credd)
 		}

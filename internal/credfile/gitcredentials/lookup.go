@@ -70,6 +70,33 @@ func Lookup(entries []Entry, r Request) int {
 	return broken
 }
 
+// Index returns [Lookup] for these entries. Where git has a choice of its own, the
+// function's time does not grow with their number.
+func Index(entries []Entry) func(Request) int {
+	type key struct{ scheme, host, path, username string }
+	first := make(map[key]int, len(entries))
+	for i, e := range slices.Backward(entries) {
+		if e.Err != nil || e.Ignored {
+			continue
+		}
+		for _, username := range []string{"", e.Username} {
+			first[key{e.Scheme, e.Host, "", username}] = i
+			if !e.spaceAfter {
+				first[key{e.Scheme, e.Host, e.Path, username}] = i
+			}
+		}
+	}
+	return func(r Request) int {
+		i, found := first[key{r.Scheme, r.Host, r.Path, r.Username}]
+		if found && !r.Password.IsSet() {
+			if _, err := entries[i].Scope(); err == nil {
+				return i
+			}
+		}
+		return Lookup(entries, r)
+	}
+}
+
 // Scope returns the entry's address in normal form.
 func (e Entry) Scope() (credential.Target, error) {
 	return credential.NewTarget(credential.Git, e.Scheme, e.Host, e.Path)

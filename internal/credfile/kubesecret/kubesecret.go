@@ -12,6 +12,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -24,8 +25,9 @@ var ErrNotObject = errors.New("it is not a Kubernetes object")
 
 // A Secret is one Kubernetes Secret.
 type Secret struct {
-	Name string // namespace/name, or the name alone if it has no namespace
-	Type string
+	Name   string // namespace/name, or the name alone if it has no namespace
+	Type   string
+	Labels map[string]string
 	// Annotations may hold the data too: `kubectl apply` copies it there.
 	Annotations map[string]credential.Secret
 	Data        map[string]credential.Secret // decoded, with stringData over it
@@ -37,8 +39,8 @@ type object struct {
 	Kind     string
 	Items    []object
 	Metadata struct {
-		Name, Namespace string
-		Annotations     map[string]string
+		Name, Namespace     string
+		Labels, Annotations map[string]string
 	}
 	Type, Data yaml.Node
 	StringData yaml.Node `yaml:"stringData"`
@@ -115,6 +117,7 @@ func (o object) secret() (Secret, error) {
 	s := Secret{
 		Name:        strings.TrimPrefix(o.Metadata.Namespace+"/"+o.Metadata.Name, "/"),
 		Type:        o.Type.Value,
+		Labels:      o.Metadata.Labels,
 		Annotations: map[string]credential.Secret{},
 		Data:        map[string]credential.Secret{},
 	}
@@ -141,25 +144,40 @@ func (o object) secret() (Secret, error) {
 // A Use is a host that a Secret's username and password are for.
 type Use struct {
 	Client credential.Client // empty if the Secret does not say
-	URL    string            // may have a login in it
+	URL    string            // may have a login or a token in it
+	// IsChartRepository marks a classic Helm repository, for which helm asks no helper.
+	IsChartRepository bool
 }
+
+// argoLabel marks the Secrets that Argo CD reads, and these values those with a
+// repository's login. In any other Secret, a `url` may be a dashboard's or a database's.
+const argoLabel = "argocd.argoproj.io/secret-type"
+
+var argoRepositories = []string{"repository", "repo-creds", "repository-write", "repo-write-creds"}
 
 // Uses returns the hosts that a Secret names, as Argo CD and Tekton mark them.
 func (s Secret) Uses() []Use {
 	var uses []Use
-	if url := s.Data["url"]; url.IsSet() {
-		use := Use{URL: url.Reveal()}
-		if s.Data["type"].Reveal() == "oci" || s.Data["enableOCI"].Reveal() == "true" {
-			use = Use{credential.Docker, strings.TrimPrefix(use.URL, "oci://")}
-		}
-		uses = append(uses, use)
+	if s.Data["url"].IsSet() && slices.Contains(argoRepositories, s.Labels[argoLabel]) {
+		uses = append(uses, s.argoUse())
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Annotations)) {
 		for _, client := range []credential.Client{credential.Git, credential.Docker} {
 			if strings.HasPrefix(key, "tekton.dev/"+string(client)+"-") {
-				uses = append(uses, Use{client, s.Annotations[key].Reveal()})
+				uses = append(uses, Use{Client: client, URL: s.Annotations[key].Reveal()})
 			}
 		}
 	}
 	return uses
+}
+
+func (s Secret) argoUse() Use {
+	value := func(key string) string { return strings.TrimSpace(s.Data[key].Reveal()) }
+	kind := strings.ToLower(value("type"))
+	url, hasOCIScheme := strings.CutPrefix(value("url"), "oci://")
+	enableOCI, _ := strconv.ParseBool(value("enableOCI")) // false if it is absent
+	if kind == "oci" || enableOCI || hasOCIScheme {
+		return Use{Client: credential.Docker, URL: url}
+	}
+	return Use{URL: url, IsChartRepository: kind == "helm"}
 }

@@ -4,6 +4,7 @@ package netrc
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -16,8 +17,10 @@ type Entry struct {
 	Machine    string // as written; empty for the default
 	Default    bool
 	Credential credential.Credential // its Password is unset if the entry has none
-	HasAccount bool                  // there is a second password, which curl ignores
-	Line       int
+	// HasMore is set if there is a second password, which curl ignores: an `account`,
+	// or a `password` that a later one replaces.
+	HasMore bool
+	Line    int
 	// Continues marks a further login under the `machine` of the entry before it,
 	// which cannot be taken out while this one stays.
 	Continues bool
@@ -63,6 +66,7 @@ func (s *scanner) entries() ([]Entry, error) {
 			if !hasValue {
 				break
 			}
+			s.doubtMissingValue(keyword, value)
 			switch last := len(entries) - 1; {
 			case name == "machine":
 				entries = append(entries, Entry{Line: keyword.line})
@@ -95,9 +99,10 @@ func (e *Entry) set(name string, keyword, value word) {
 	case "login":
 		e.Credential.Username = value.text
 	case "password":
+		e.HasMore = e.HasMore || e.Credential.Password.IsSet()
 		e.Credential.Password = credential.NewSecret(value.text)
 	case "account":
-		e.HasAccount = true
+		e.HasMore = true
 	}
 }
 
@@ -137,6 +142,22 @@ func (s *scanner) doubtSpaces(w word) {
 func (s *scanner) doubtComment() {
 	if s.doubt == nil && bytes.HasPrefix(bytes.TrimLeft(s.text[s.at:], " \t"), []byte("#")) {
 		s.doubt = fmt.Errorf("line %d has a value that starts with #, and so needs double quotes", s.line)
+	}
+}
+
+var keywords = []string{"machine", "default", "login", "password", "account", "macdef"}
+
+// doubtMissingValue looks for a keyword whose value was left out. Depending on its
+// version, curl then takes the next keyword for the value, or takes it for empty.
+func (s *scanner) doubtMissingValue(keyword, value word) {
+	next := strings.ToLower(string(s.text[value.span.Start:value.span.End]))
+	isMissing := next == "machine" || next == "password" && strings.EqualFold(keyword.text, "login")
+	if value.line != keyword.line {
+		isMissing = slices.Contains(keywords, next) || s.text[keyword.span.End] != '\n'
+	}
+	if s.doubt == nil && isMissing {
+		s.doubt = fmt.Errorf("line %d has `%s` with no value after it, which versions of curl read differently",
+			keyword.line, strings.ToLower(keyword.text))
 	}
 }
 

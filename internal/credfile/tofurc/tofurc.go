@@ -35,6 +35,8 @@ type Credentials struct {
 	Host  string
 	Token credential.Secret // unset if the block has no token that is a string
 	Line  int
+	// HasMore is set if the block has any other value, such as an older token.
+	HasMore bool
 }
 
 // A Block is where a top-level credentials or credentials_helper block stands.
@@ -58,10 +60,10 @@ func labelled(kind string) bool {
 	return kind == "credentials" || kind == "credentials_helper" || kind == "oci_credentials"
 }
 
-func (f *File) add(kind, label string, token credential.Secret, line int) {
+func (f *File) add(kind, label string, token credential.Secret, line, values int) {
 	switch kind {
 	case "credentials":
-		f.Credentials = append(f.Credentials, Credentials{label, token, line})
+		f.Credentials = append(f.Credentials, Credentials{label, token, line, values > 1})
 	case "credentials_helper":
 		f.Helpers = append(f.Helpers, label)
 	case "oci_credentials":
@@ -92,7 +94,8 @@ func parseJSON(src []byte) (File, error) {
 			if json.Unmarshal(block.Value, &body) == nil && body.Token != nil {
 				token = credential.NewSecret(*body.Token)
 			}
-			f.add(kind.Name, block.Name, token, block.Line)
+			values, _ := block.Members() // what is not an object has none
+			f.add(kind.Name, block.Name, token, block.Line, len(values))
 		}
 	}
 	return f, nil
@@ -104,7 +107,8 @@ func parseHCL(src []byte) (f File, items []*ast.ObjectItem, err error) {
 		return File{}, nil, errors.New("there are more than 10,000 brackets")
 	}
 	add := func(kind, label string, item *ast.ObjectItem) {
-		f.add(kind, label, tokenIn(item.Val), item.Pos().Line)
+		values := valuesIn(item.Val)
+		f.add(kind, label, tokenAmong(values), item.Pos().Line, len(values))
 		if kind == "credentials" {
 			items = append(items, item)
 		}
@@ -149,13 +153,18 @@ func parseHCL(src []byte) (f File, items []*ast.ObjectItem, err error) {
 
 func key(item *ast.ObjectItem, i int) string { return item.Keys[i].Token.Value().(string) }
 
-func tokenIn(body ast.Node) (found credential.Secret) {
+func valuesIn(body ast.Node) []*ast.ObjectItem {
 	if object, ok := body.(*ast.ObjectType); ok {
-		for _, item := range object.List.Items {
-			value, ok := item.Val.(*ast.LiteralType)
-			if ok && key(item, 0) == "token" && (value.Token.Type == token.STRING || value.Token.Type == token.HEREDOC) {
-				found = credential.NewSecret(value.Token.Value().(string))
-			}
+		return object.List.Items
+	}
+	return nil
+}
+
+func tokenAmong(values []*ast.ObjectItem) (found credential.Secret) {
+	for _, item := range values {
+		value, ok := item.Val.(*ast.LiteralType)
+		if ok && key(item, 0) == "token" && (value.Token.Type == token.STRING || value.Token.Type == token.HEREDOC) {
+			found = credential.NewSecret(value.Token.Value().(string))
 		}
 	}
 	return found

@@ -27,13 +27,13 @@ func TestParse(t *testing.T) {
 			oci_credentials "r.test" {}
 			oci_default_credentials {}
 			credentials { "b.test" { token = 1 } }`, File{
-			[]Credentials{{"a.test", secret(`a"${b}`), 6}, {Host: "b.test", Line: 12}}, []string{"vault"}, []string{"r.test"}, true,
+			[]Credentials{{"a.test", secret(`a"${b}`), 6, false}, {Host: "b.test", Line: 12}}, []string{"vault"}, []string{"r.test"}, true,
 			[]Block{{"credentials", "a.test", 6, 8}, {"credentials_helper", "vault", 9, 9}},
 		}},
 		"JSON": {`{"disable_checkpoint": true, "credentials": {
 			"a.test": {"token": "a\/b"}, "b.test": {"token": 1}},
 			"credentials_helper": {"vault": {}}, "oci_credentials": {"r.test": {}}, "oci_default_credentials": {}}`, File{
-			[]Credentials{{"a.test", secret("a/b"), 2}, {Host: "b.test", Line: 2}}, []string{"vault"}, []string{"r.test"}, true, nil,
+			[]Credentials{{"a.test", secret("a/b"), 2, false}, {Host: "b.test", Line: 2}}, []string{"vault"}, []string{"r.test"}, true, nil,
 		}},
 		"after logout": {text: `{"credentials": {}}`},
 		"empty":        {},

@@ -9,7 +9,7 @@ import (
 var crlf = strings.NewReplacer("\n", "\r\n").Replace
 
 const (
-	blockA  = "credentials \"a.test\" {\n  token = \"ä\" # old\n}\n"
+	blockA  = "credentials \"a.test\" {\n  token = \"ä\"\n}\n"
 	blockB  = "credentials \"b.test\" { token = \"b\" }"
 	memberA = `"a.test": {"token": "a"}`
 	memberB = `"b.test": {"token": "b"}`
@@ -27,6 +27,10 @@ var removals = []struct {
 	{"# é\n" + blockA + "\n" + blockB + "\n", []int{0}, "# é\n\n" + blockB + "\n"},
 	{crlf("# top\n\n" + blockA + blockB + " # mine\n"), []int{1, 0}, crlf("# top\n\n # mine\n")},
 	{`credentials { "a" { token = "a" }, "b" { token = "b" } }`, []int{0}, `credentials {  "b" { token = "b" } }`},
+	{"credentials \"a\" {\n  # token = \"old\"\n  token = \"new\"\n}\n", []int{0}, "  # token = \"old\"\n"},
+	{crlf("credentials \"a\" {\n  token = \"#\" // old\n} " + blockB), []int{0}, crlf(" // old\n " + blockB)},
+	{`credentials /* a */ "a" { token = /* "old" */ "new" }`, []int{0}, ` /* a */  /* "old" */ `},
+	{crlf("credentials \"a\" {\n  token = <<E\n# new\nE\n}\n" + blockB), []int{0}, blockB},
 	{inJSON(memberA, memberB), []int{0}, inJSON(memberB)},
 	{crlf(inJSON(memberA, memberB)), []int{1}, crlf(inJSON(memberA))},
 	{inJSON(memberA, memberB, memberA), []int{0, 2}, inJSON(memberB)},

@@ -75,6 +75,8 @@ func parseLogins(text []byte) ([]*credfile.Login, error) {
 			l.Keep = l.Unfit
 		case held.IdentityToken != "" && hasPassword(held):
 			l.Keep = "it also has a password, and only its identity token was imported"
+		case hasMore(entries[index], entry.Credential):
+			l.Keep = "it holds more than the login that docker takes from it"
 		}
 		logins = append(logins, l)
 	}
@@ -89,13 +91,34 @@ func hasPassword(s secrets) bool {
 	return password != "" || s.Password != ""
 }
 
+// hasMore reports whether an entry has a value that may be a secret, and is not
+// this login: an older password, or a member that docker does not know.
+func hasMore(entry jsondoc.Member, login credential.Credential) bool {
+	members, _ := entry.Members()
+	seen := map[string]bool{}
+	return slices.ContainsFunc(members, func(m jsondoc.Member) bool {
+		var value string
+		name, isText := strings.ToLower(m.Name), json.Unmarshal(m.Value, &value) == nil
+		isRepeated := seen[name]
+		seen[name] = true
+		switch name {
+		case "auth", "identitytoken":
+			return isRepeated
+		case "username", "email", "serveraddress":
+			return false
+		}
+		return !isText || value != "" && value != login.Password.Reveal()
+	})
+}
+
 func setAddress(l *credfile.Login, entry dockerconfig.Login) {
 	if isHubSession(entry) {
 		l.Unused = "it is a token of the docker command's own session with Docker Hub"
 		return
 	}
 	server := entry.Server
-	_, host, path := credential.SplitURL(server)
+	// The pattern is shown, and a key that was pasted from a URL may have a token in it.
+	_, host, path := credential.SplitURL(credfile.WithoutSecrets(server))
 	if normalHost(host) == credential.DockerHub {
 		host = credential.DockerHub
 	}

@@ -98,20 +98,30 @@ func parseStore(text []byte) ([]*credfile.Login, error) {
 // judgeStore counts a line with a path as in use whatever git's config says, since
 // any repository may set useHttpPath for itself.
 func judgeStore(logins []*credfile.Login) {
-	credfile.Shadow(logins, func(earlier, later *credfile.Login) bool {
-		scheme, host, _ := credential.SplitURL(earlier.URL)
-		return earlier.Credential.Username == later.Credential.Username &&
-			(later.URL == earlier.URL || later.URL == scheme+"://"+host)
-	})
+	type request struct{ username, url string }
+	answers := map[request]*credfile.Login{}
+	for _, l := range logins {
+		if !l.InUse() || l.URL == "" {
+			continue
+		}
+		own := request{l.Credential.Username, l.URL}
+		if earlier := answers[own]; earlier != nil {
+			earlier.Hide(l)
+			continue
+		}
+		scheme, host, _ := credential.SplitURL(l.URL)
+		wholeHost := request{own.username, scheme + "://" + host}
+		answers[own], answers[wholeHost] = l, cmp.Or(answers[wholeHost], l)
+	}
 }
 
 // withoutLines takes out lines by their numbers.
 func withoutLines(text []byte, numbers []int) ([]byte, error) {
 	var kept []byte
-	number := 0
+	number, numbers := 0, slices.Sorted(slices.Values(numbers))
 	for line := range bytes.Lines(text) {
 		number++
-		if !slices.Contains(numbers, number) {
+		if _, isGone := slices.BinarySearch(numbers, number); !isGone {
 			kept = append(kept, line...)
 		}
 	}
@@ -122,12 +132,12 @@ func withoutLines(text []byte, numbers []int) ([]byte, error) {
 // are all one username and password for the whole host.
 func storedFile(logins []*credfile.Login) credential.Fields {
 	var lines []string
-	needed := false
+	seen, needed := map[string]bool{}, false
 	for _, l := range logins {
 		e := gitcredentials.Entry{Username: l.Credential.Username, Password: l.Credential.Password}
 		e.Scheme, e.Host, e.Path = credential.SplitURL(l.URL)
-		if line := gitcredentials.Render(e).Reveal(); !slices.Contains(lines, line) {
-			lines = append(lines, line)
+		if line := gitcredentials.Render(e).Reveal(); !seen[line] {
+			lines, seen[line] = append(lines, line), true
 		}
 		isPartial := e.Username == "" || e.Password.Len() == 0
 		needed = needed || isPartial || e.Path != "" || !l.Is(logins[0].Credential)

@@ -49,8 +49,8 @@ func parseNetrc(text []byte) ([]*credfile.Login, error) {
 		default:
 			l.URL, l.Pattern = "https://"+name, name
 		}
-		if e.HasAccount {
-			l.Keep = "it also has an `account`, which was not imported"
+		if e.HasMore {
+			l.Keep = "it also has an `account` or a second password, which was not imported"
 		}
 		logins = append(logins, l)
 	}

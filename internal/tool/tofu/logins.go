@@ -45,6 +45,9 @@ func parseLogins(text []byte) ([]*credfile.Login, error) {
 			Client: credential.Tofu, Credential: credential.Credential{Password: c.Token},
 			Line: c.Line, Index: i, Standing: credfile.Preferred,
 		}
+		if c.HasMore {
+			l.Keep = "its block holds more than the token, which alone was imported"
+		}
 		target, err := credential.ParseTarget(credential.Tofu, c.Host)
 		if err != nil || strings.Contains(c.Host, "/") {
 			l.Unused = "its label is not a host's name"

@@ -22,9 +22,10 @@ func TestAConfigElsewhere(t *testing.T) {
 
 	// The first host is now in Vault alone, so another config must not take its wiring.
 	h.WriteFile(t, ".git-credentials", storeLine("alice", lab.Canary(), "other.test"))
-	other := h.WriteFile(t, "other.hcl", h.Proxy.HCL())
+	other := h.WriteFile(t, "other $(one).hcl", h.Proxy.HCL())
 	before := h.snapshot(t)
-	lab.MustContain(t, h.MustFail(t, "credd", h.importArgs("--config", other)...).Stderr, "the clients use", "work.hcl")
+	lab.MustContain(t, h.MustFail(t, "credd", h.importArgs("--config", other)...).Stderr,
+		"the clients use", "work.hcl", "`credd setup --config '"+other+"'`")
 	h.mustBeAsBefore(t, before)
 }
 
@@ -42,20 +43,4 @@ func TestANamedVaultAndABorrowedToken(t *testing.T) {
 	h.MustRun(t, "credd", "flush")
 	h.mustLogInAs(t, uses...)
 	h.MustNotLeak(t, token, uses[0].password, uses[1].password, uses[2].password)
-}
-
-// The last release's daemon answers every user of a host with its first account.
-func TestADaemonOfTheLastRelease(t *testing.T) {
-	t.Parallel()
-	h, s := newHome(t), newSite(t)
-	alice, bob := lab.Canary(), lab.Canary()
-	logins := lab.Files{".git-credentials": storeLine("alice", alice, s.Host) + storeLine("bob", bob, s.Host)}
-	logins.Write(t, h.Home)
-	h.WriteConfig(t, h.Proxy.HCL())
-	h.OnPath(lab.ReleasedBin(t)).Serve(t)
-
-	lab.MustContain(t, h.MustFail(t, "credd", h.importArgs("--remove")...).Stderr, "nothing was removed", "credd stop")
-	h.mustHold(t, logins)
-	h.MustRun(t, "credd", "stop")
-	h.mustFinish(t, []use{{s, "git", "alice", alice}, {s, "git by name", "bob", bob}})
 }

@@ -266,7 +266,7 @@ func TestTheCacheIsNoProof(t *testing.T) {
 	before := h.snapshot(t)
 
 	h.Proxy.Refuse()
-	lab.MustContain(t, h.MustFail(t, "credd", h.importArgs("--remove")...).Stderr, "nothing was removed")
+	lab.MustContain(t, h.MustFail(t, "credd", h.importArgs("--remove")...).Stderr, "Vault cannot confirm it")
 	h.mustLogInAs(t, use{s, "git", "alice", password})
 
 	h.Proxy.Restore(t)

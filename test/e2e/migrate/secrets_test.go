@@ -28,10 +28,10 @@ func (n namespace) kubectl(t *testing.T, stdin string, args ...string) string {
 }
 
 // secret makes a Secret of keys and their values. `apply` copies them into an annotation.
-func (n namespace) secret(t *testing.T, name, kind, annotations string, pairs ...string) {
+func (n namespace) secret(t *testing.T, name, kind, metadata string, pairs ...string) {
 	t.Helper()
-	manifest := fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {name: %s, annotations: {%s}}\ntype: %s\nstringData:\n",
-		name, annotations, kind)
+	manifest := fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {name: %s, %s}\ntype: %s\nstringData:\n",
+		name, metadata, kind)
 	for i := 0; i < len(pairs); i += 2 {
 		manifest += fmt.Sprintf("  %s: %q\n", pairs[i], pairs[i+1])
 	}
@@ -40,9 +40,9 @@ func (n namespace) secret(t *testing.T, name, kind, annotations string, pairs ..
 
 func TestSecretsFromARealAPIServer(t *testing.T) {
 	t.Parallel()
-	h, n, s := newHome(t), newNamespace(t), newSite(t)
+	h, n, s, charts := newHome(t), newNamespace(t), newSite(t), newSite(t)
 	secret := map[string]string{}
-	for _, name := range strings.Fields("pull old team wild tekton argo alice bob tofu netrc bare") {
+	for _, name := range strings.Fields("pull old team wild tekton argo query charts alice bob tofu netrc bare") {
 		secret[name] = lab.Canary()
 	}
 	const basicAuth = "kubernetes.io/basic-auth"
@@ -51,8 +51,12 @@ func TestSecretsFromARealAPIServer(t *testing.T) {
 	n.secret(t, "old", "kubernetes.io/dockercfg", "", ".dockercfg", fmt.Sprintf(
 		`{"https://old.test/v1/": %s, "r.test/team": %s, "*.wild.test": %s}`,
 		auth("ci", secret["old"]), auth("ci", secret["team"]), auth("ci", secret["wild"])))
-	n.secret(t, "tekton", basicAuth, "tekton.dev/git-0: https://tekton.test", "username", "ci", "password", secret["tekton"]+"\n")
-	n.secret(t, "argo", "Opaque", "", "url", "https://argo.test/team/app.git", "username", "ci", "password", secret["argo"])
+	n.secret(t, "tekton", basicAuth, "annotations: {tekton.dev/git-0: https://tekton.test}", "username", "ci", "password", secret["tekton"]+"\n")
+	const argo = "labels: {argocd.argoproj.io/secret-type: repository}"
+	n.secret(t, "argo", "Opaque", argo,
+		"url", "https://argo.test/team/app.git?private_token="+secret["query"], "username", "ci", "password", secret["argo"])
+	n.secret(t, "charts", "Opaque", argo,
+		"type", "oci", "url", "oci://"+charts.Host+"/team/app", "username", "ci", "password", secret["charts"])
 	n.secret(t, "files", "Opaque", "",
 		".git-credentials", storeLine("alice", secret["alice"], s.Host)+storeLine("bob", secret["bob"], s.Host),
 		"anything", tokenBlock(s.Host, secret["tofu"]),
@@ -75,6 +79,7 @@ func TestSecretsFromARealAPIServer(t *testing.T) {
 	h.WriteConfig(t, h.Proxy.HCL(), first.Stdout, bare.Stdout)
 	h.MustRun(t, "credd", "setup")
 	h.mustLogInAs(t, use{s, "crane", "ci", secret["pull"]}, use{s, "tofu", "", secret["tofu"]},
+		use{charts, "docker", "ci", secret["charts"]},
 		use{s, "git", "alice", secret["alice"]}, use{s, "git by name", "bob", secret["bob"]})
 	for name, asked := range map[string]string{
 		"old": "docker old.test", "team": "docker r.test/team/app", "wild": "docker a.wild.test", "bare": "docker bare.test",
