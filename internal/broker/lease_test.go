@@ -115,7 +115,7 @@ func TestALeaseIsServedThroughAnOutageUntilItEnds(t *testing.T) {
 		r.wantFailure("minted.test", "503")
 
 		r.SetHook(nil)
-		time.Sleep(10 * time.Second)
+		time.Sleep(12 * time.Second)
 		if !r.Live(r.mustGet("minted.test").password) {
 			r.Error("a dead token was served")
 		}

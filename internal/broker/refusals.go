@@ -2,6 +2,7 @@ package broker
 
 import (
 	"crypto/sha256"
+	"slices"
 	"sync"
 	"time"
 
@@ -30,7 +31,7 @@ type refusals struct {
 
 	mu       sync.Mutex
 	byHost   *simplelru.LRU[valueAtHost, refusal]
-	byCaller *simplelru.LRU[callerAtHost, *streak]
+	byCaller *simplelru.LRU[callerAtRepository, *streak]
 }
 
 type valueAtHost struct{ id, host string }
@@ -41,13 +42,13 @@ type refusal struct {
 	uids rule.UIDs // who may know of it
 }
 
-type callerAtHost struct {
+type callerAtRepository struct {
 	uid uint32
-	sum [sha256.Size]byte // of the caller and the host, which may be of any length
+	sum [sha256.Size]byte // of the caller and the address, which may be of any length
 }
 
-func callerOf(ask Ask) callerAtHost {
-	return callerAtHost{ask.UID, sha256.Sum256([]byte(ask.Caller + "\n" + ask.Address.Host))}
+func callerOf(ask Ask) callerAtRepository {
+	return callerAtRepository{ask.UID, sha256.Sum256([]byte(ask.Caller + "\n" + ask.Address.Host + "/" + ask.Address.Path))}
 }
 
 // A streak is the refusals that a caller has had since its last success.
@@ -69,7 +70,7 @@ func newRefusals(now func() time.Time) *refusals {
 	r := &refusals{now: now}
 	// NewLRU fails only for a size below 1.
 	r.byHost, _ = simplelru.NewLRU[valueAtHost, refusal](maxRefusals, nil)
-	r.byCaller, _ = simplelru.NewLRU[callerAtHost, *streak](maxRefusals, nil)
+	r.byCaller, _ = simplelru.NewLRU[callerAtRepository, *streak](maxRefusals, nil)
 	return r
 }
 
@@ -135,7 +136,10 @@ func (r *refusals) remove(m match, id string) {
 // isLooping reports whether giving this value to the caller would only keep it
 // asking, as git-lfs does for ever.
 func (r *refusals) isLooping(ask Ask, id string) bool {
-	if ask.Caller == "" {
+	// Without a path, the refusals of a program that goes through many repositories
+	// look like a loop. git and git-lfs work in one, and an unnamed caller may be either.
+	inOneRepository := ask.Address.Path != "" || slices.Contains([]string{"git", "git-lfs", ""}, ask.Program)
+	if ask.Caller == "" || !inOneRepository {
 		return false
 	}
 	r.mu.Lock()

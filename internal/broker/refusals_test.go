@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -69,6 +70,27 @@ func TestRefusalsOfRequestsInFlightDoNotHideARotation(t *testing.T) {
 			if a := r.ask(ask); a.password != "rotated" {
 				r.Fatal(a)
 			}
+		}
+	})
+}
+
+func TestRefusalsAtOtherRepositoriesDoNotStopAProgram(t *testing.T) {
+	type program struct{ name, url string }
+	simulateEach(t, map[string]program{
+		"one password":     {"git-lfs", "r.test/N"},
+		"a token for each": {"git-lfs", "repos.test/N"},
+		"no path is sent":  {"go", "r.test"},
+	}, func(r *rig, p program) {
+		r.start(r.givenToken(grant(0, 0)), r.stored("r"), perRepository)
+		for repository := range 5 {
+			ask := request(strings.ReplaceAll(p.url, "N", strconv.Itoa(repository)))
+			ask.Caller, ask.Program = "one", p.name
+			a := r.ask(ask)
+			if a.password == "" {
+				r.Fatalf("after %d refusals elsewhere: %v", repository, a)
+			}
+			ask.Offered = a.Credential
+			r.broker.Erase(ask)
 		}
 	})
 }

@@ -23,6 +23,7 @@ type session struct {
 	vault    *vault.Client
 	cache    *cache.Cache
 	writing  chan struct{} // held across a write, since KV v1 has no check-and-set
+	users    *users
 
 	// Once it is retired, it lingers for its leases and is then closed.
 	lingering     context.Context
@@ -42,6 +43,7 @@ func (b *Broker) newSession(c *config.Config, v config.Vault, handed vault.Hande
 		broker: b, settings: v, handed: handed,
 		vault: vault.New(settings, options), cache: cache.New(options.Now),
 		writing: make(chan struct{}, 1), closed: make(chan struct{}),
+		users: &users{byLease: map[string]map[int]time.Time{}},
 	}
 	s.lingering, s.stopLingering = context.WithCancel(context.Background())
 	if now := b.current.Load(); now != nil && now.sessions[v.Name] != nil {
@@ -94,4 +96,7 @@ func (s vaultSource) Confirm(ctx context.Context, reply credential.Reply, renew 
 	return s.session.vault.Confirm(ctx, s.call.vault(), reply, renew)
 }
 
-func (s vaultSource) Dead(lease string) bool { return s.session.vault.LeaseLeft(lease) <= 0 }
+func (s vaultSource) Dead(lease string) bool {
+	left, _ := s.session.vault.LeaseLeft(lease)
+	return left <= 0
+}

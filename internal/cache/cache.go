@@ -164,7 +164,7 @@ func (c *Cache) entry(key Key) *entry {
 // await reports whether f landed while it was worth waiting for. It lets go of
 // the lock meanwhile.
 func (c *Cache) await(ctx context.Context, key Key, p Policy, f *flight) bool {
-	wait := clock.Left(c.now(), f.begins.Add(patience))
+	wait := time.Until(f.slow)
 	if p.Impatient {
 		wait = 0
 	}

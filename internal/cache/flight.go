@@ -30,7 +30,10 @@ type flight struct {
 	policy Policy
 	source Source
 	begins time.Time
-	done   chan struct{}
+	// slow is when callers stop waiting. It is by the timers' clock, since Vault has
+	// had no chance to answer while the machine slept.
+	slow time.Time
+	done chan struct{}
 
 	rejections int  // of the value, when the call began
 	vaultIsUp  bool // so a slow mint is worth waiting for
@@ -63,7 +66,10 @@ func (c *Cache) join(key Key, e *entry, p Policy, src Source) *flight {
 	if v := e.value; v != nil && v.rejected() && !v.reply.Minted {
 		delay = max(v.rereads.Left(now), 0)
 	}
-	f := &flight{key: key, entry: e, policy: p, source: src, begins: now.Add(delay), done: make(chan struct{})}
+	f := &flight{
+		key: key, entry: e, policy: p, source: src,
+		begins: now.Add(delay), slow: time.Now().Add(delay + patience), done: make(chan struct{}),
+	}
 	c.flights[key] = f
 	go c.run(f, delay)
 	return f
@@ -85,7 +91,11 @@ func (c *Cache) run(f *flight, delay time.Duration) {
 	if e.value != nil {
 		f.rejections = e.value.rejections
 	}
-	if e.value == nil || !e.value.reply.Minted || !c.confirm(ctx, f, e) {
+	settled := false
+	if e.value != nil && e.value.reply.Minted {
+		settled = c.confirm(ctx, f, e)
+	}
+	if !settled {
 		c.fetch(ctx, f, e)
 	}
 	if c.flights[f.key] == f {
@@ -103,7 +113,8 @@ func (c *Cache) unlocked(call func() error) error {
 	return failure.Guard(call)
 }
 
-// confirm tries to keep a minted value, and reports whether that settles it.
+// confirm asks Vault, without the lock, whether a minted value may be kept. It
+// reports whether that settles the flight, or a new value must be fetched.
 func (c *Cache) confirm(ctx context.Context, f *flight, e *entry) bool {
 	v, began := e.value, c.now()
 	life, usable := v.left(began, f.policy)
@@ -195,12 +206,12 @@ func (v *value) inherit(old *value, f *flight, began time.Time) {
 
 // fail records why a flight got no value. A failure of the login is never
 // remembered here: the login spaces out its own tries, and a new one must work
-// at once.
+// at once. Nor is an outage for which the source is holding calls back.
 func (c *Cache) fail(f *flight, e *entry, err error) {
 	f.err = err
 	cause := failure.From(err)
 	switch {
-	case cause.Kind == failure.Outage && !cause.Login:
+	case cause.Kind == failure.Outage && !cause.Login && !cause.HeldBack:
 		e.outage = err
 		e.retry.FailWithJitter(c.now(), firstRetry, longestRetry)
 	case cause.Kind != failure.Outage && cause.Login:

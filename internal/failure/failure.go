@@ -28,6 +28,9 @@ type Error struct {
 	// Login marks a failure to log in. It says nothing about any one path, and
 	// the login spaces out its own tries.
 	Login bool
+	// HeldBack marks an outage that was not met anew: no call was made, since
+	// tries are being spaced out already.
+	HeldBack bool
 	// NeedsLogin says that a login in the browser would mend it. Vault is the
 	// name to give `credd login`, and is empty for the default Vault.
 	NeedsLogin bool

@@ -27,6 +27,7 @@ type API struct {
 	Options
 	address, namespace string
 	http               http.RoundTripper
+	outage             *outage
 
 	mu    sync.Mutex
 	slots map[string]chan struct{} // by mount
@@ -37,13 +38,22 @@ func NewAPI(s Settings, o Options) *API {
 	o = o.WithDefaults()
 	return &API{
 		Options: o, address: s.Address, namespace: s.Namespace,
-		http: o.Transport(s), slots: map[string]chan struct{}{},
+		http: o.Transport(s), outage: newOutage(o.Now), slots: map[string]chan struct{}{},
 	}
 }
 
 // Call returns Vault's reply. Its error is a [*Refusal] if Vault answered with
 // an error, and a [*failure.Error] if there was no answer to be had.
-func (a *API) Call(ctx context.Context, r Request) (*Response, error) {
+func (a *API) Call(ctx context.Context, r Request) (reply *Response, err error) {
+	err = a.outage.try(ctx, callKind{r.Operation, r.mount, r.mint}, func() error {
+		reply, err = a.callNow(ctx, r)
+		return err
+	})
+	return reply, err
+}
+
+// callNow is Call even in an outage, for what cannot be tried later.
+func (a *API) callNow(ctx context.Context, r Request) (*Response, error) {
 	for pause := firstCatchUp; ; pause *= 2 {
 		reply, err := a.observed(ctx, r)
 		refusal, refused := errors.AsType[*Refusal](err)
@@ -89,7 +99,7 @@ func (a *API) send(ctx context.Context, r Request) (*Response, error) {
 	if err != nil {
 		return nil, a.notVault()
 	}
-	x := &exchange{via: a.http, mayMint: r.mayMint}
+	x := &exchange{via: a.http, mayMint: r.mint != Call{}}
 	secret, err := r.do(context.WithValue(ctx, exchangeKey{}, x), client)
 	if x.err != nil {
 		return nil, a.noReply(x.err)

@@ -39,12 +39,11 @@ func (k *tokens) call(ctx context.Context, get func(context.Context) (*token, er
 		switch {
 		case health == alive:
 			return resp, t, err
-		case t.origin == handed:
-			t.update(func(f *facts) { f.refused = k.api.Now() })
+		case t.origin == handed && health == dead:
 			return nil, t, ErrTokenChanged
 		case t.origin == given && health == dead:
 			return nil, t, k.deadGiven()
-		case t.origin == given:
+		case t.origin != loggedIn:
 			return nil, t, k.doubtfulGiven()
 		case retried:
 			return nil, t, err
@@ -68,8 +67,31 @@ func (k *tokens) callAs(ctx context.Context, t *token, r Request) (*Response, he
 		t.update(func(f *facts) { f.refused = k.api.Now() })
 	case doubtful:
 		t.update(func(f *facts) { f.doubted = k.api.Now() })
+	case alive:
+		if err == nil {
+			k.trustAgain(t)
+		}
 	}
 	return resp, health, err
+}
+
+// trustAgain takes up the upkeep of a token that was doubtful and has just worked.
+func (k *tokens) trustAgain(t *token) {
+	if t.known().doubted.IsZero() {
+		return
+	}
+	t.update(func(f *facts) { f.doubted, f.rebuffs = time.Time{}, clock.Backoff{} })
+	if t == k.latest() {
+		_ = k.setLoginErr(nil)
+	}
+	k.nudge()
+}
+
+// rejectedAs reports whether err is a 400 that gives one of these reasons. Without
+// one, a 400 proves nothing: a gateway sends those too.
+func rejectedAs(err error, reasons ...string) bool {
+	r, rejected := refusedWith(err, http.StatusBadRequest)
+	return rejected && r.Mentions(reasons...)
 }
 
 // diagnose tells a denied path from a dead token, which OpenBao and Vault before
@@ -118,7 +140,7 @@ func (k *tokens) describe(ctx context.Context, t *token) error {
 		return k.learn(t, resp)
 	}
 	if !failure.Outage.Is(err) {
-		t.update(func(f *facts) { f.described = true }) // as far as it ever will be
+		t.update(func(f *facts) { f.rebuff(k.api.Now()) })
 	}
 	return err
 }
@@ -135,9 +157,14 @@ func (k *tokens) learn(t *token, lookup *Response) error {
 		return err
 	}
 	t.update(func(f *facts) {
+		if !f.described {
+			f.rebuffs = clock.Backoff{}
+		}
 		f.described, f.limited = true, data.NumUses != 0
 		if data.ExpireTime != nil {
-			f.ttl, f.ends, f.renewable = fromSeconds(data.CreationTTL), lookup.sent.Add(fromSeconds(data.TTL)), data.Renewable
+			left := fromSeconds(data.TTL)
+			f.ttl, f.ends, f.renewable = fromSeconds(data.CreationTTL), lookup.sent.Add(left), data.Renewable
+			f.mayLastUntil(k.api.Now().Add(left + rounding))
 		}
 	})
 	k.nudge()

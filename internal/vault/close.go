@@ -32,21 +32,26 @@ func (c *Client) Retire() {
 
 // AwaitIdle returns when Close would cut nobody short, or when ctx is done.
 func (c *Client) AwaitIdle(ctx context.Context) {
+	const longestWait = time.Hour // a token may end early, and timers do not count sleep
 	for ctx.Err() == nil {
 		live, minting, changed := c.leases.state()
 		var wait time.Duration
 		for _, l := range live {
-			wait = max(wait, l.left(c.api.Now()))
+			wait = max(wait, l.mostLeft(c.api.Now()))
 		}
-		shared := slices.ContainsFunc(c.tokens.alive(), func(t *token) bool { return t.known().shared })
-		if minting > 0 || shared {
+		for _, t := range c.tokens.alive() {
+			if t.known().shared {
+				wait = max(wait, t.mostLeft(c.api.Now()))
+			}
+		}
+		if minting > 0 {
 			wait = forever
 		}
 		if wait <= 0 {
 			return
 		}
 		select {
-		case <-time.After(wait):
+		case <-time.After(min(wait, longestWait)):
 		case <-changed:
 		case <-ctx.Done():
 		}
@@ -125,13 +130,14 @@ func (c *Client) revokeAll(ctx context.Context, withLeases bool) {
 
 func (c *Client) revoke(ctx context.Context, t *token, leases []lease) {
 	revoke := func(r Request) (gone bool) {
-		_, err := c.api.Call(ctx, r.as(t.secret))
-		if saysDead(err) {
-			t.update(func(f *facts) { f.revoked = true })
-		}
+		_, err := c.api.callNow(ctx, r.as(t.secret))
+		t.update(func(f *facts) {
+			f.revoked = f.revoked || saysDead(err)
+			f.batch = f.batch || rejectedAs(err, "batch tokens cannot be revoked")
+		})
 		return err == nil
 	}
-	if t.own && revoke(revokeSelf) {
+	if t.revocable() && revoke(revokeSelf) {
 		t.update(func(f *facts) { f.revoked = true }) // its leases go with it
 		return
 	}
@@ -146,18 +152,20 @@ func (c *Client) revoke(ctx context.Context, t *token, leases []lease) {
 	calls.Wait()
 }
 
+// revocable reports whether credd is to revoke t. A batch token is made to lapse.
+func (t *token) revocable() bool { return t.own && !t.known().batch }
+
 func (c *Client) leftovers() Leftovers {
 	const longestLease = 768 * time.Hour // Vault's default
 	now := c.api.Now()
 	live, _, _ := c.leases.state()
 	var left Leftovers
 	for _, l := range live {
-		left = left.Add(Leftovers{Leases: 1, Until: now.Add(l.left(now))})
+		left = left.Add(Leftovers{Leases: 1, Until: now.Add(l.mostLeft(now))})
 	}
 	for _, t := range c.tokens.alive() {
-		f := t.known()
-		one := Leftovers{Leases: f.openMints, Until: now.Add(min(f.left(now), longestLease))}
-		if t.own {
+		one := Leftovers{Leases: t.known().openMints, Until: now.Add(min(t.mostLeft(now), longestLease))}
+		if t.revocable() {
 			one.Tokens = 1
 		}
 		if one.Tokens+one.Leases > 0 {

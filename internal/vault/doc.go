@@ -17,8 +17,12 @@
 //   - Replaced: a newer login is current. It is renewed for as long as its leases
 //     need, since a lease dies with the token that minted it.
 //   - Doubtful: Vault refuses it even the calls that any token may make, and does
-//     not say why. credd tries a login, and keeps the token if that fails,
-//     to try it again every few seconds.
+//     not say why. That is so of a dead token at OpenBao, and of a live one
+//     outside its token_bound_cidrs. credd tries a login if it can, and otherwise
+//     keeps the token, to try it again every few seconds.
+//   - Overdue: its known end has passed, but a renewal whose reply was lost may
+//     have worked. It is not used until another one has. It and its leases are
+//     kept for as long as they may live, to be renewed, and revoked or counted.
 //   - Ended: its time is up, or Vault has called it invalid. Its leases end with
 //     it. The next call logs in, or reads the given token again.
 //

@@ -3,7 +3,6 @@ package vault
 import (
 	"context"
 	"errors"
-	"net/http"
 	"strconv"
 	"sync"
 	"time"
@@ -12,7 +11,11 @@ import (
 	"credd/internal/failure"
 )
 
-const maxLeases = 1000
+const (
+	maxLeases = 1000
+	// A look-up tells what is left in whole seconds, and may round either way.
+	rounding = time.Second
+)
 
 // ErrLeaseGone says that a lease is certainly over.
 var ErrLeaseGone = failure.Denial.Failf("the lease has ended or been revoked")
@@ -24,12 +27,16 @@ type lease struct {
 	token     *token
 	ttl       time.Duration // as first granted
 	renewable bool
-	ends      time.Time // as Vault labelled it
+	term      // as Vault labelled it
 }
 
 // left counts the token too: a lease dies with it, whatever its label says.
 func (l lease) left(now time.Time) time.Duration {
 	return min(clock.Left(now, l.ends), l.token.left(now))
+}
+
+func (l lease) mostLeft(now time.Time) time.Duration {
+	return min(l.term.mostLeft(now), l.token.mostLeft(now))
 }
 
 // leases keeps those of one Client, and counts the mints that may add to them.
@@ -59,7 +66,7 @@ func (s *leases) change(do func()) {
 	do()
 	now := s.now()
 	for id, l := range s.byID {
-		if l.left(now) <= 0 {
+		if l.mostLeft(now) <= 0 {
 			delete(s.byID, id)
 		} else if l.ends.After(ends[l.token]) {
 			ends[l.token] = l.ends
@@ -75,6 +82,16 @@ func (s *leases) change(do func()) {
 func (s *leases) put(l lease)      { s.change(func() { s.byID[l.id] = l }) }
 func (s *leases) remove(id string) { s.change(func() { delete(s.byID, id) }) }
 
+// update changes a lease, unless it has ended meanwhile.
+func (s *leases) update(id string, change func(*lease)) {
+	s.change(func() {
+		if l, ok := s.byID[id]; ok {
+			change(&l)
+			s.byID[id] = l
+		}
+	})
+}
+
 func (s *leases) find(id string) (lease, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -82,14 +99,14 @@ func (s *leases) find(id string) (lease, bool) {
 	return l, ok
 }
 
-// state returns the live leases, the mints under way, and a channel that is
-// closed when either changes.
+// state returns the leases that may be alive, the mints under way, and a channel
+// that is closed when either changes.
 func (s *leases) state() (live []lease, minting int, changed <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := s.now()
 	for _, l := range s.byID {
-		if l.left(now) > 0 {
+		if l.mostLeft(now) > 0 {
 			live = append(live, l)
 		}
 	}
@@ -112,20 +129,24 @@ func (s *leases) reserve() (release func(), err error) {
 	return func() { s.change(func() { s.minting-- }) }, nil
 }
 
-// LeaseLeft returns how long a lease lives, as far as is known without calling Vault.
-func (c *Client) LeaseLeft(id string) time.Duration {
+// LeaseLeft returns the least and the most that a lease still lives, as far as is
+// known without calling Vault.
+func (c *Client) LeaseLeft(id string) (least, most time.Duration) {
 	l, ok := c.leases.find(id)
 	if !ok {
-		return 0
+		return 0, 0
 	}
-	return max(l.left(c.api.Now()), 0)
+	now := c.api.Now()
+	return max(l.left(now), 0), max(l.mostLeft(now), 0)
 }
 
-func (c *Client) leaseEnd(id string) time.Time { return c.api.Now().Add(c.LeaseLeft(id)) }
+func (c *Client) leaseEnd(id string) time.Time {
+	left, _ := c.LeaseLeft(id)
+	return c.api.Now().Add(left)
+}
 
-// track records l, has its token outlive it if Vault allows, and returns its real end.
-func (c *Client) track(ctx context.Context, l lease) time.Time {
-	c.leases.put(l)
+// sustain has a lease's token outlive it if Vault allows, and returns its real end.
+func (c *Client) sustain(ctx context.Context, l lease) time.Time {
 	c.tokens.outlive(ctx, l.token)
 	return c.leaseEnd(l.id)
 }
@@ -137,23 +158,32 @@ func (c *Client) CheckLease(ctx context.Context, id string, renew bool) (time.Ti
 		return time.Time{}, ErrLeaseGone
 	}
 	// Close has said when the leases that it left will lapse.
-	if renew && l.renewable && c.lifetime.Err() == nil {
-		if l.token.origin == given {
-			_ = c.tokens.describe(ctx, l.token) // its owner may have renewed it
-		}
-		increment := strconv.Itoa(ceilSeconds(l.ttl))
-		resp, err := c.callAbout(ctx, l, "renew", map[string]string{"lease_id": id, "increment": increment})
-		if err == nil {
-			l.ends = resp.sent.Add(fromSeconds(resp.LeaseDuration)) // what was granted, not what was asked
-			return c.track(ctx, l), nil
-		}
+	if renew && l.renewable && c.lifetime.Err() == nil && c.renewLease(ctx, l) == nil {
+		return c.sustain(ctx, l), nil
 	}
 	return c.lookUpLease(ctx, l)
 }
 
+func (c *Client) renewLease(ctx context.Context, l lease) error {
+	if l.token.origin == given {
+		_ = c.tokens.describe(ctx, l.token) // its owner may have renewed it
+	}
+	c.leases.update(l.id, func(l *lease) { l.beginRenewal(l.ttl) })
+	increment := strconv.Itoa(ceilSeconds(l.ttl))
+	resp, err := c.callAbout(ctx, l, "renew", map[string]string{"lease_id": l.id, "increment": increment})
+	c.leases.update(l.id, func(l *lease) {
+		now := c.api.Now()
+		l.endRenewal(now, err)
+		if err == nil {
+			l.grant(resp.sent, now, fromSeconds(resp.LeaseDuration)) // what was granted, not what was asked
+		}
+	})
+	return err
+}
+
 func (c *Client) lookUpLease(ctx context.Context, l lease) (time.Time, error) {
 	resp, err := c.callAbout(ctx, l, "lookup", map[string]string{"lease_id": l.id})
-	if _, gone := refusedWith(err, http.StatusBadRequest); gone || errors.Is(err, ErrLeaseGone) {
+	if rejectedAs(err, "invalid lease", "lease not found") || errors.Is(err, ErrLeaseGone) {
 		c.leases.remove(l.id)
 		return time.Time{}, ErrLeaseGone
 	}
@@ -166,10 +196,15 @@ func (c *Client) lookUpLease(ctx context.Context, l lease) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, err
 	}
-	// Anyone who has the id can shorten a lease. Less than a second is rounding.
-	if ttl := fromSeconds(data.TTL); ttl+time.Second < clock.Left(c.api.Now(), l.ends) {
-		l.ends = resp.sent.Add(ttl)
-		c.leases.put(l)
+	// Anyone who has the id can shorten a lease, and a renewal whose reply was lost
+	// may have lengthened it.
+	left := fromSeconds(data.TTL)
+	if ends := resp.sent.Add(left); clock.Left(l.ends, ends).Abs() > rounding {
+		c.leases.update(l.id, func(l *lease) {
+			l.ends = ends.Add(-rounding)
+			l.mayLastUntil(c.api.Now().Add(left + rounding))
+		})
+		c.tokens.nudge()
 	}
 	return c.leaseEnd(l.id), nil
 }

@@ -34,6 +34,9 @@ func (k *tokens) login(ctx context.Context) error {
 	if !k.retry.Ready(k.api.Now()) {
 		return k.setLoginErr(k.lastFailure)
 	}
+	if err := k.api.outage.holdsBack(callKind{operation: "login"}); err != nil {
+		return k.setLoginErr(err) // before a cloud is asked for proof in vain
+	}
 	// A login that is abandoned would leave a token that nobody revokes.
 	ctx, cancel := detach(ctx)
 	defer cancel()
@@ -82,7 +85,7 @@ func (k *tokens) sendLogin(ctx context.Context) (*token, error) {
 		renewable: resp.Auth.Renewable, limited: resp.raw.Auth.NumUses != 0,
 	}
 	if f.ttl > 0 {
-		f.ends = resp.sent.Add(f.ttl)
+		f.grant(resp.sent, k.api.Now(), f.ttl)
 	}
 	return &token{secret: credential.NewSecret(resp.Auth.ClientToken), own: true, born: resp.sent, facts: f}, nil
 }

@@ -25,7 +25,7 @@ func (c *Client) mint(ctx context.Context, m Mount, call Call) (credential.Reply
 	if call.Params != "" {
 		r = writeObject("mint", call.Path, call.Params)
 	}
-	r.mount, r.mayMint = m.Path, true
+	r.mount, r.mint = m.Path, call
 
 	// The mint counts against its token from before it is sent until its outcome is
 	// known, so that Close can own up to it.
@@ -85,11 +85,13 @@ func explainMint(err error, call Call) error {
 func (c *Client) minted(ctx context.Context, m Mount, t *token, resp *Response) credential.Reply {
 	reply := credential.Reply{Data: jsondoc.Split(credential.NewSecret(string(resp.raw.Data))), Minted: true, Lease: resp.LeaseID}
 	if reply.Lease != "" {
-		ttl := fromSeconds(resp.LeaseDuration)
-		reply.Ends = c.track(ctx, lease{
+		l := lease{
 			id: resp.LeaseID, namespace: m.Namespace, token: t,
-			ttl: ttl, renewable: resp.Renewable, ends: resp.sent.Add(ttl),
-		})
+			ttl: fromSeconds(resp.LeaseDuration), renewable: resp.Renewable,
+		}
+		l.grant(resp.sent, c.api.Now(), l.ttl)
+		c.leases.put(l)
+		reply.Ends = c.sustain(ctx, l)
 	}
 	return reply
 }

@@ -44,14 +44,15 @@ func (k *tokens) nudge() {
 	}
 }
 
-// alive returns the tokens that have not ended, and forgets the rest.
+// alive returns the tokens that may not have ended, and forgets the rest.
 func (k *tokens) alive() []*token {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	now := k.api.Now()
+	ended := func(t *token) bool { return t.mostLeft(now) <= 0 }
 	// The owner of a given token may renew it, which credd learns only later.
-	k.all = slices.DeleteFunc(k.all, func(t *token) bool { return t != k.current && t.left(now) <= 0 })
-	return slices.DeleteFunc(slices.Clone(k.all), func(t *token) bool { return t.left(now) <= 0 })
+	k.all = slices.DeleteFunc(k.all, func(t *token) bool { return t != k.current && ended(t) })
+	return slices.DeleteFunc(slices.Clone(k.all), ended)
 }
 
 // isKept reports whether t is the one that new calls depend on credd to keep alive.
@@ -61,26 +62,35 @@ func (k *tokens) isKept(t *token) bool {
 	return t == k.current && t.origin != given && !k.retired
 }
 
-// due returns the tokens that are needed and have half their ttl or less left,
-// and how long it is until another will have.
+// due returns the tokens that need upkeep, and how long it is until another will.
 func (k *tokens) due() (due []*token, next time.Duration) {
 	next = forever
 	for _, t := range k.alive() {
-		f, now := t.known(), k.api.Now()
-		left, kept := f.left(now), k.isKept(t)
-		needed := kept || f.shared || clock.Left(now, f.leasesEnd) > left
-		canExtend := f.renewable || kept && t.origin == loggedIn
-		switch {
-		case needed && !f.described:
+		if wait := k.untilDue(t); wait <= 0 {
 			due = append(due, t)
-		case !needed || !canExtend || f.ends.IsZero():
-		case left <= f.ttl/2:
-			due = append(due, t)
-		default:
-			next = min(next, left-f.ttl/2)
+		} else {
+			next = min(next, wait)
 		}
 	}
 	return due, next
+}
+
+// untilDue returns the time until a token that is needed must be looked up, or has
+// half its ttl left.
+func (k *tokens) untilDue(t *token) time.Duration {
+	f, now, kept := t.known(), k.api.Now(), k.isKept(t)
+	left, leasesLeft := f.left(now), clock.Left(now, f.leasesEnd)
+	switch {
+	case !f.described && (kept || f.shared || leasesLeft > 0):
+		return f.rebuffs.Left(now)
+	case f.ends.IsZero():
+		return forever
+	case kept && t.origin == loggedIn && left > 0:
+		return left - f.ttl/2 // if it is not renewed, a login replaces it
+	case f.renewable && (kept || f.shared || leasesLeft > left):
+		return max(left-f.ttl/2, f.rebuffs.Left(now))
+	}
+	return forever
 }
 
 // upkeep reports no error: a token whose call fails stays due.
@@ -97,7 +107,7 @@ func (k *tokens) upkeep(ctx context.Context, due []*token) {
 		switch {
 		case !t.known().described:
 			_ = k.describe(ctx, t)
-		case k.isKept(t):
+		case k.isKept(t) && t.left(k.api.Now()) > 0:
 			_, _ = k.refresh(ctx)
 		default:
 			_ = k.renew(ctx, t, 0)
@@ -109,24 +119,30 @@ func (k *tokens) upkeep(ctx context.Context, due []*token) {
 // atLeast. The caller holds the turn.
 func (k *tokens) renew(ctx context.Context, t *token, atLeast time.Duration) error {
 	known, now := t.known(), k.api.Now()
-	if !known.renewable {
+	if !known.renewable || !known.rebuffs.Ready(now) {
 		return nil
 	}
 	// An increment counts from now, so too small a one would cut t short.
 	increment := max(atLeast, known.ttl, known.left(now), clock.Left(now, known.leasesEnd))
+	t.update(func(f *facts) { f.beginRenewal(increment) })
 	resp, err := k.api.Call(ctx, renewSelf(increment).as(t.secret))
 	if err == nil && resp.Auth == nil {
-		err = k.api.notVault()
+		err = lostReply{k.api.notVault()}
 	}
 	t.update(func(f *facts) {
+		now := k.api.Now()
+		f.endRenewal(now, err)
 		switch {
 		case err == nil:
 			granted := fromSeconds(resp.Auth.LeaseDuration)
-			f.ends, f.renewable = resp.sent.Add(granted), granted >= f.ttl && granted > 0
+			f.grant(resp.sent, now, granted)
+			f.renewable, f.rebuffs = granted >= f.ttl && granted > 0, clock.Backoff{}
 		case saysDead(err):
-			f.renewable, f.refused = false, k.api.Now()
-		case !failure.Outage.Is(err):
+			f.renewable, f.refused = false, now
+		case rejectedAs(err, "not renewable", "cannot be renewed", "past the max TTL"):
 			f.renewable = false
+		case !failure.Outage.Is(err):
+			f.rebuff(now)
 		}
 	})
 	if err == nil && t == k.latest() && t.known().renewable {

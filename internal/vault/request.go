@@ -18,7 +18,7 @@ type Request struct {
 
 	do        func(context.Context, *api.Client) (*api.Secret, error)
 	mount     string // empty for auth/ and sys/
-	mayMint   bool   // so it must not be sent twice
+	mint      Call   // set if it may mint, and so must not be sent twice
 	mayBeBare bool   // success has no body
 }
 

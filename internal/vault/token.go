@@ -3,6 +3,7 @@ package vault
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"sync"
 	"time"
@@ -36,15 +37,17 @@ type token struct {
 
 // facts are what is known of a token.
 type facts struct {
-	described bool          // Vault has given the next four, or never will
+	described bool          // Vault has given the next four
+	term                    // zero for no end, or none that is known
 	ttl       time.Duration // what a renewal normally grants
-	ends      time.Time     // zero for never, or not known
 	renewable bool          // false too once it has reached its maximum life
 	limited   bool          // by num_uses, so every call spends some of it
 
 	refused time.Time // when Vault called it invalid
 	doubted time.Time // when Vault last refused it everything, and did not say why
 	revoked bool
+	batch   bool          // Vault has said that it cannot be revoked
+	rebuffs clock.Backoff // of look-ups and renewals that Vault refused
 
 	leasesEnd time.Time // of the last of its leases
 	shared    bool      // another program has it, for as long as credd runs
@@ -73,6 +76,21 @@ func (f facts) left(now time.Time) time.Duration {
 		return forever
 	}
 	return clock.Left(now, f.ends)
+}
+
+func (t *token) mostLeft(now time.Time) time.Duration {
+	f := t.known()
+	if f.revoked || !f.refused.IsZero() || f.ends.IsZero() {
+		return f.left(now)
+	}
+	return f.mostLeft(now)
+}
+
+// rebuff puts off the next look-up or renewal. No refusal is final, since it may
+// be about where the call came from, or not be Vault's at all.
+func (f *facts) rebuff(now time.Time) {
+	const firstPause, longestPause = time.Second, 10 * time.Minute
+	f.rebuffs.Fail(now, firstPause, min(max(f.left(now).Abs()/4, firstPause), longestPause))
 }
 
 // tokens keeps those of one Client.
@@ -180,13 +198,22 @@ func (k *tokens) get(ctx context.Context) (*token, error) {
 // refresh renews or replaces the current token if half its ttl is gone. The
 // caller holds the turn.
 func (k *tokens) refresh(ctx context.Context) (*token, error) {
-	if t := k.currentWith(0); t != nil && k.currentWith(0.5) == nil {
-		// Even a 500 may be about this token alone, so a login is still worth a try.
-		_ = k.renew(ctx, t, 0)
+	old := k.latest()
+	var err error
+	if old != nil && k.currentWith(0.5) == nil && old.mostLeft(k.api.Now()) > 0 {
+		err = k.renew(ctx, old, 0)
 	}
 	if t := k.currentWith(0.5); t != nil {
 		return t, nil
 	}
+	if now := k.api.Now(); k.auth.Login == nil && old.known().renewable && old.left(now) <= 0 && old.mostLeft(now) > 0 {
+		// Only a renewal can tell whether this handed token is still alive.
+		if failure.Outage.Is(err) {
+			return nil, atLogin(err)
+		}
+		return nil, k.doubtfulGiven()
+	}
+	// Even a 500 may be about this token alone, so a login is still worth a try.
 	return k.replaceOrKeep(ctx)
 }
 
@@ -219,10 +246,10 @@ func (k *tokens) forMinting(ctx context.Context) (*token, error) {
 	case err != nil:
 		return nil, err
 	case t.origin != loggedIn:
-		// Its owner may have renewed it. A refusal is left to the mint to explain.
+		// Its owner may have renewed it. A 403 is left to the mint to explain.
 		err = k.describe(ctx, t)
-		if failure.Outage.Is(err) && !t.known().described {
-			return nil, explain(err, "reading", lookUpSelfPath)
+		if err != nil && !isForbidden(err) && !t.known().described {
+			return nil, undescribed(err)
 		}
 	case t.left(k.api.Now()) < mintingLife && !t.known().limited:
 		if t, err = k.lengthen(ctx); err != nil {
@@ -233,6 +260,16 @@ func (k *tokens) forMinting(ctx context.Context) (*token, error) {
 		return nil, errLimitedUses
 	}
 	return t, nil
+}
+
+// undescribed explains a look-up that failed. Its status says nothing about the
+// path that was to be minted at.
+func undescribed(err error) error {
+	if r, refused := errors.AsType[*Refusal](err); refused && r.failure == nil {
+		return failure.Outage.Failf("Vault did not say when the token ends (%v)", r).
+			WithHint("try again; `vault token lookup` makes the same call")
+	}
+	return explain(err, "reading", lookUpSelfPath)
 }
 
 // lengthen asks for mintingLife, and logs in again if the token is near its

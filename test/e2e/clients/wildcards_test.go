@@ -28,7 +28,7 @@ func TestAWildcardUnderAPublicSuffixGivesStrangersNoPassword(t *testing.T) {
 	for _, args := range [][]string{
 		{"validate", "credd.hcl"},
 		{"explain", "evil.github.io"},
-		{"setup", "--yes", "--rule", "*.github.io=" + r.KV + "/shared"},
+		{"setup", "--rule", "*.github.io=" + r.KV + "/shared"},
 	} {
 		if got := r.MustRun(t, "credd", args...); !strings.Contains(got.Stdout+got.Stderr, "anyone can own a host") {
 			t.Errorf("%s does not say why: %v", args[0], got)
