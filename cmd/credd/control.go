@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"credd/internal/control"
+	"credd/internal/credential"
 	"credd/internal/failure"
 	"credd/internal/wire"
 )
@@ -58,7 +59,7 @@ func flushCommand() *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, urls []string) error {
-			var address wire.Address
+			var address credential.Address
 			if len(urls) > 0 {
 				address = control.TypedAddress(urls[0])
 			}

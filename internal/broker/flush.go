@@ -8,14 +8,13 @@ import (
 	"credd/internal/cache"
 	"credd/internal/credential"
 	"credd/internal/rule"
-	"credd/internal/wire"
 )
 
 // Flush forgets what is cached and remembered at and below an address, for every
 // client and caller. The zero Address stands for everything.
-func (b *Broker) Flush(address wire.Address) error {
+func (b *Broker) Flush(address credential.Address) error {
 	now := b.current.Load()
-	if address == (wire.Address{}) {
+	if address == (credential.Address{}) {
 		for _, s := range now.sessions {
 			s.cache.Flush()
 		}

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"credd/internal/wire"
+	"credd/internal/credential"
 )
 
 func TestFlushReachesASecretThatWasReadForAnotherHost(t *testing.T) {
@@ -21,7 +21,7 @@ func TestFlushReachesASecretThatWasReadForAnotherHost(t *testing.T) {
 		r.want("a.test", "old")
 
 		r.put("secret/shared", "new")
-		r.must(r.broker.Flush(wire.ParseAddress(c.flushed)))
+		r.must(r.broker.Flush(credential.ParseAddress(c.flushed)))
 		r.want("b.test/acme/app", c.password)
 	})
 }

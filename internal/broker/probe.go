@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -21,7 +20,6 @@ const (
 // and without minting, and says how far that was. The request's Name is the
 // rule's pattern, or the name of an ssh_key or an aws_profile.
 func (b *Broker) Probe(ctx context.Context, ask Ask) (string, error) {
-	ask.Client = cmp.Or(ask.Client, credential.SSH)
 	return onSnapshot(ctx, b, func(ctx context.Context, s *snapshot) (string, error) {
 		if blockTypes[ask.Client] == "" {
 			return s.matchPattern(ask).probe(ctx)

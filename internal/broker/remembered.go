@@ -74,12 +74,12 @@ func (m match) asLogin() (remember.Login, bool) {
 	if m.Client.Traits().SendsUsername {
 		return remember.Login{Address: m.ask.Address, Credential: m.ask.Offered}, true
 	}
-	return remember.Login{Address: wire.Address{Scheme: "https", Host: m.Host}}, m.err == nil
+	return remember.Login{Address: credential.Address{Scheme: "https", Host: m.Host}}, m.err == nil
 }
 
 // forgetRemembered drops the remembered logins for a target's host, or all of them.
 func (b *Broker) forgetRemembered(only *credential.Target) {
-	b.remembered.Forget(func(client credential.Client, a wire.Address) bool {
+	b.remembered.Forget(func(client credential.Client, a credential.Address) bool {
 		t, err := credential.NewTarget(client, a.Scheme, a.Host, a.Path)
 		return only == nil || err == nil && t.Host() == only.Host()
 	})

@@ -209,7 +209,7 @@ func (a answer) String() string {
 }
 
 func request(url string) broker.Ask {
-	return broker.Ask{Request: wire.Request{Op: wire.Get, Client: credential.Git, Address: wire.ParseAddress(url)}}
+	return broker.Ask{Request: wire.Request{Op: wire.Get, Client: credential.Git, Address: credential.ParseAddress(url)}}
 }
 
 func (r *rig) get(url string) answer { return r.ask(request(url)) }

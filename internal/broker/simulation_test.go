@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"credd/internal/credential"
 	"credd/internal/failure"
 	"credd/internal/wire"
 	"credd/test/model"
@@ -170,7 +171,7 @@ func (w *world) hold() {
 }
 
 func (w *world) flush() {
-	address := pick(w.rand, wire.Address{}, wire.ParseAddress(w.anyHost()))
+	address := pick(w.rand, credential.Address{}, credential.ParseAddress(w.anyHost()))
 	w.note("flush %q", address.Host)
 	w.flushes = append(w.flushes, w.now())
 	w.must(w.broker.Flush(address))
@@ -335,7 +336,7 @@ func (w *world) mintIntoTrouble() {
 	w.note("flush, and trouble in %s: %+v", s.Name, t)
 	s.setTrouble(t)
 	w.flushes = append(w.flushes, w.now())
-	w.must(w.broker.Flush(wire.Address{}))
+	w.must(w.broker.Flush(credential.Address{}))
 	for _, host := range hosts {
 		w.callers.Go(func() { w.askAndRecord(host, "") })
 	}

@@ -17,12 +17,10 @@ import (
 	"credd/internal/check/source"
 	"credd/internal/control"
 	"credd/internal/failure"
-	"credd/internal/helper"
 	"credd/internal/socket"
 	"credd/internal/tool/checklist"
 	"credd/internal/tool/git"
 	"credd/internal/tool/tofu"
-	"credd/internal/wire"
 )
 
 const (
@@ -91,13 +89,10 @@ func Run(ctx context.Context, sources []source.Source, options Options) (Report,
 // startDaemon starts a personal daemon before any helper does, since that one
 // would inherit the variables of a git that is being traced.
 func (c *checker) startDaemon() error {
-	conn, err := c.Socket.Reach()
-	if err != nil {
+	if err := c.daemon.Start(); err != nil {
 		return err
 	}
-	defer conn.Close()
-	// A rule may just have been added. Any failure shows in the next call.
-	_, _ = helper.Exchange(conn, wire.Request{Op: wire.Reload})
+	_ = c.daemon.Reload() // A rule may just have been added. Any failure shows in the next call.
 	return nil
 }
 

@@ -75,7 +75,7 @@ func hostOf(address string) string {
 }
 
 // asked returns as much of the URL as the client tells credd.
-func (r request) asked() wire.Address {
+func (r request) asked() credential.Address {
 	address := control.TypedAddress(r.url)
 	if !r.sendsPath {
 		address.Path = ""
@@ -84,7 +84,7 @@ func (r request) asked() wire.Address {
 }
 
 // explain returns the rule for an address. With no config yet, there is none.
-func (c *checker) explain(client credential.Client, address wire.Address) (wire.Explanation, error) {
+func (c *checker) explain(client credential.Client, address credential.Address) (wire.Explanation, error) {
 	err := c.reachDaemon()
 	switch {
 	case errors.Is(err, socket.ErrNoDaemon) && c.Unconfigured:

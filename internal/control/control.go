@@ -1,5 +1,6 @@
-// Package control is a typed client of the daemon, for the commands of credd. It is
-// apart from package helper so that the git helper does not link encoding/json.
+// Package control is the protocol between credd's own commands and the daemon, and
+// its client. It is apart from package helper so that the git helper does not
+// link encoding/json.
 package control
 
 import (
@@ -7,28 +8,23 @@ import (
 	"errors"
 	"net/url"
 	"strings"
-	"time"
 
 	"credd/internal/credential"
-	"credd/internal/failure"
 	"credd/internal/helper"
 	"credd/internal/socket"
 	"credd/internal/wire"
 )
 
-// A Client is the daemon as credd's own commands see it. Get, Explain and
+// A Client is the daemon as credd's own commands see it. Start, Get, Explain and
 // the logins start a personal daemon if there is none; the rest do not.
-type Client struct {
-	Socket socket.Path
-	ask    helper.Ask
-}
+type Client struct{ Socket socket.Path }
 
 // Connect returns a client, which dials anew for each call.
-func Connect(path socket.Path) Client { return Client{path, helper.At(path)} }
+func Connect(path socket.Path) Client { return Client{path} }
 
 // TypedAddress reads a URL as git would, before it asks a helper.
-func TypedAddress(typed string) wire.Address {
-	a := wire.ParseAddress(typed)
+func TypedAddress(typed string) credential.Address {
+	a := credential.ParseAddress(typed)
 	if strings.Contains(typed, "://") { // else it is git@host:path
 		_, a.Host = credential.CutUser(a.Host)
 	}
@@ -38,130 +34,169 @@ func TypedAddress(typed string) wire.Address {
 	return a
 }
 
+// Start reaches the daemon as a helper would: it starts a personal one, and
+// gives any other time to come up.
+func (c Client) Start() error {
+	conn, err := c.Socket.Reach()
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
 // Get returns the credential for an address. With no client, it asks as the
 // first that has a rule.
 func (c Client) Get(
-	client credential.Client, address wire.Address,
+	client credential.Client, address credential.Address,
 ) (_ credential.Credential, found bool, _ error) {
-	resp, err := c.ask(wire.Request{Op: wire.Get, Client: client, Address: address})
+	resp, err := helper.At(c.Socket)(wire.Request{Op: wire.Get, Client: client, Address: address})
 	return resp.Credential, resp.Found, err
-}
-
-// Peek is a Get that mints nothing, and that the daemon does not log or count.
-// Where Get would mint, it says so and has no credential.
-func (c Client) Peek(
-	client credential.Client, address wire.Address,
-) (_ credential.Credential, found, mints bool, _ error) {
-	resp, err := c.ask(wire.Request{Op: wire.Peek, Client: client, Address: address})
-	return resp.Credential, resp.Found, resp.Mints, err
 }
 
 // AWSKeys returns the keys of an aws_profile.
 func (c Client) AWSKeys(profile string) (credential.Credential, error) {
-	resp, err := c.ask(wire.Request{Op: wire.Get, Client: credential.AWS, Name: profile})
+	resp, err := helper.At(c.Socket)(wire.Request{Op: wire.Get, Client: credential.AWS, Name: profile})
 	return resp.Credential, err
 }
 
-// Status describes the daemon, as far as this process may see it.
-func (c Client) Status() (wire.StatusReport, error) {
-	return report[wire.StatusReport](c, wire.Request{Op: wire.Status})
+// Peek is a Get that mints nothing, and whose failures the daemon does not keep.
+// Where Get would mint, it says so and has no credential.
+func (c Client) Peek(
+	client credential.Client, address credential.Address,
+) (_ credential.Credential, found, mints bool, _ error) {
+	reply, login, err := Peek.exchange(c, AddressRequest{client, address})
+	return login, reply.Found, reply.Mints, err
 }
 
+// Status describes the daemon, as far as this process may see it.
+func (c Client) Status() (wire.StatusReport, error) { return Status.ask(c, None{}) }
+
 // Explain says how Get would be answered, without calling Vault.
-func (c Client) Explain(client credential.Client, address wire.Address) (wire.Explanation, error) {
-	return report[wire.Explanation](c, wire.Request{Op: wire.Explain, Client: client, Address: address})
+func (c Client) Explain(client credential.Client, address credential.Address) (wire.Explanation, error) {
+	if err := c.Start(); err != nil {
+		return wire.Explanation{}, err
+	}
+	return Explain.ask(c, AddressRequest{client, address})
 }
 
 // Log returns the requests that came after the one with this number.
-func (c Client) Log(after int64) ([]wire.LogEntry, error) {
-	return report[[]wire.LogEntry](c, wire.Request{Op: wire.Log, After: after})
-}
+func (c Client) Log(after int64) ([]wire.LogEntry, error) { return Log.ask(c, LogRequest{after}) }
 
 // Probe follows a rule as far as it can without minting, and says how far that
 // was. The name is the rule's pattern or, for the clients SSH and AWS, the block's.
 func (c Client) Probe(client credential.Client, name string) (finding string, _ error) {
-	if client == credential.SSH {
-		client = "" // as every release takes it
-	}
-	resp, err := c.ask(wire.Request{Op: wire.Probe, Client: client, Name: name})
-	return resp.Report, err
+	return Probe.ask(c, ProbeRequest{client, name})
 }
 
 // Ping succeeds if the daemon answers.
-func (c Client) Ping() error { return c.do(wire.Request{Op: wire.Ping}) }
+func (c Client) Ping() error { return Ping.do(c, None{}) }
+
+// Reload has the daemon catch up with its config file.
+func (c Client) Reload() error { return Reload.do(c, None{}) }
+
+// Flush forgets what is cached and remembered at and below an address, or
+// everything for the zero Address.
+func (c Client) Flush(address credential.Address) error { return Flush.do(c, address) }
 
 // CheckLogin succeeds if the daemon's login to a Vault works. Here and below,
 // the default Vault has the empty name.
-func (c Client) CheckLogin(vault string) error {
-	return c.do(wire.Request{Op: wire.CheckLogin, Vault: vault})
-}
+func (c Client) CheckLogin(vault string) error { return CheckLogin.do(c, VaultRequest{vault}) }
 
 // GiveToken has the daemon use a token from now on, once Vault has accepted it.
 func (c Client) GiveToken(vault string, token credential.Secret) error {
-	return c.do(withSecret(wire.GiveToken, vault, token))
+	if err := c.startForLogin(); err != nil {
+		return err
+	}
+	return GiveToken.do(c, TokenRequest{vault, Sent{token}})
 }
 
 // BeginLogin starts a login in the browser.
 func (c Client) BeginLogin(vault string, nonce credential.Secret) (wire.BrowserStart, error) {
-	return report[wire.BrowserStart](c, withSecret(wire.BeginLogin, vault, nonce))
+	if err := c.startForLogin(); err != nil {
+		return wire.BrowserStart{}, err
+	}
+	return BeginLogin.ask(c, BeginLoginRequest{vault, Sent{nonce}})
+}
+
+// startForLogin is Start, but it replaces a personal daemon that can take no login,
+// as one from before an upgrade. Until a login is needed, that one keeps its own.
+func (c Client) startForLogin() error {
+	conn, err := c.Socket.DialAsOwner()
+	if err == nil {
+		return conn.Close()
+	}
+	if errors.Is(err, socket.ErrNoOwnersSocket) && c.Socket.CanStart() {
+		if err := c.Socket.Terminate(); err != nil && !errors.Is(err, socket.ErrNoDaemon) {
+			return err
+		}
+	}
+	return c.Start()
 }
 
 // FinishLogin has the daemon trade what the browser brought back for a token,
 // which it then uses as if from GiveToken.
 func (c Client) FinishLogin(vault string, callback credential.Secret) error {
-	return c.do(withSecret(wire.FinishLogin, vault, callback))
-}
-
-func withSecret(op wire.Op, vault string, secret credential.Secret) wire.Request {
-	return wire.Request{Op: op, Vault: vault, Offered: credential.Credential{Password: secret}}
+	return FinishLogin.do(c, FinishLoginRequest{vault, Sent{callback}})
 }
 
 // LendToken returns the token that GiveToken gave the daemon for a Vault of this
 // address and namespace, if there is a daemon and it has one. The Vault's name
 // chooses among several such.
 func (c Client) LendToken(vault, address, namespace string) (credential.Secret, bool) {
-	resp, err := c.ask(wire.Request{Op: wire.LendToken, Vault: vault, Name: address, Namespace: namespace})
-	return resp.Credential.Password, err == nil && resp.Found
+	_, lent, _ := LendToken.exchange(c, LendRequest{vault, address, namespace})
+	return lent.Password, lent.Password.IsSet()
 }
 
 // Logout undoes GiveToken, and empties that Vault's cache.
 func (c Client) Logout(vault string) (wire.Leftovers, error) {
-	return report[wire.Leftovers](c, wire.Request{Op: wire.Logout, Vault: vault})
-}
-
-// Reload has the daemon catch up with its config file.
-func (c Client) Reload() error { return c.do(wire.Request{Op: wire.Reload}) }
-
-// Flush forgets what is cached and remembered at and below an address, or
-// everything for the zero Address.
-func (c Client) Flush(address wire.Address) error {
-	return c.do(wire.Request{Op: wire.Flush, Address: address})
+	return Logout.ask(c, VaultRequest{vault})
 }
 
 // Stop returns once the daemon has finished, and succeeds if there is none.
 func (c Client) Stop() (wire.Leftovers, error) {
-	const wait = 5 * time.Second
-	left, err := report[wire.Leftovers](c, wire.Request{Op: wire.Stop})
+	left, err := Stop.ask(c, None{})
 	switch {
 	case errors.Is(err, socket.ErrNoDaemon):
 		return left, nil
-	case err == nil && !c.Socket.AwaitRelease(wait):
-		return left, failure.Fault.Failf("the daemon is still running after %v", wait).WithHint("see its log")
+	case errors.Is(err, socket.ErrNoOwnersSocket):
+		return left, c.Socket.Terminate()
+	case err != nil:
+		return left, err
 	}
-	return left, err
+	return left, c.Socket.AwaitRelease()
 }
 
-func (c Client) do(req wire.Request) error {
-	_, err := c.ask(req)
+func (call Call[Request, Reply]) do(c Client, request Request) error {
+	_, err := call.ask(c, request)
 	return err
 }
 
-// report returns the zero report if the daemon sent none, as an old one does for Stop.
-func report[R wire.Report](c Client, req wire.Request) (R, error) {
-	var decoded R
-	resp, err := c.ask(req)
-	if err == nil && resp.Report != "" {
-		err = json.Unmarshal([]byte(resp.Report), &decoded)
+func (call Call[Request, Reply]) ask(c Client, request Request) (Reply, error) {
+	reply, _, err := call.exchange(c, request)
+	return reply, err
+}
+
+// exchange makes the call, and returns its reply with the secret that came beside it.
+func (call Call[Request, Reply]) exchange(c Client, request Request) (reply Reply, secret credential.Credential, _ error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return reply, secret, err
 	}
-	return decoded, err
+	dial := c.Socket.Dial
+	if call.Access == OwnersSocket {
+		dial = c.Socket.DialAsOwner
+	}
+	conn, err := dial()
+	if err != nil {
+		return reply, secret, err
+	}
+	defer conn.Close()
+	if call.Name == Stop.Name {
+		conn.WaitFor(socket.StopTime)
+	}
+	resp, err := helper.Exchange(conn, wire.Request{Op: wire.Control, Call: call.Name, Body: string(body), Program: "credd"})
+	if err == nil {
+		err = json.Unmarshal([]byte(resp.Body), &reply)
+	}
+	return reply, resp.Credential, err
 }

@@ -5,12 +5,11 @@ import (
 
 	"credd/internal/credential"
 	"credd/internal/failure"
-	"credd/internal/wire"
 )
 
 // NoCredential is the error for an address at which Get found nothing. It names
 // only the host, since the rest of a URL can hold a token.
-func (c Client) NoCredential(client credential.Client, a wire.Address) error {
+func (c Client) NoCredential(client credential.Client, a credential.Address) error {
 	target, err := credential.NewTarget(credential.Git, a.Scheme, a.Host, a.Path)
 	if err != nil {
 		return failure.Fault.Failf("there is no credential for that URL: %v", err).

@@ -6,92 +6,142 @@ import (
 	"os"
 
 	"credd/internal/broker"
-	"credd/internal/failure"
+	"credd/internal/control"
+	"credd/internal/credential"
 	"credd/internal/socket"
 	"credd/internal/wire"
 )
 
-// ownersOps are the commands that only the daemon's own uid and root may give,
-// each with the verb for its refusal.
-var ownersOps = map[wire.Op]string{
-	wire.Stop: "stop", wire.Flush: "flush", wire.Logout: "log out",
-	wire.GiveToken: "log in", wire.BeginLogin: "log in", wire.FinishLogin: "log in",
+// A command is the daemon's side of a control.Call.
+type command struct {
+	access control.Access
+	run    func(context.Context, *request) error
 }
 
-// command answers one of credd's own commands.
-func (d *Daemon) command(
-	ctx context.Context, ask broker.Ask, peer socket.Peer,
-) (resp wire.Response, err error) {
-	if verb := ownersOps[ask.Op]; verb != "" && !peer.IsOwner() {
-		return resp, failure.Denial.Failf("only uid %d and root may %s this daemon", os.Geteuid(), verb).
-			WithHint("run it as that user")
-	}
-	switch ask.Op {
-	case wire.Ping:
-	case wire.Status:
-		return report(d.status(ctx, ask.UID), nil)
-	case wire.Explain:
-		return report(d.explain(ask))
-	case wire.Log:
-		return report(d.history.requestsAfter(ask.After, peer), nil)
-	case wire.Probe:
-		resp.Report, err = d.Broker.Probe(ctx, ask)
-	case wire.Peek:
-		var a broker.Answer
-		a, err = d.Broker.Peek(ctx, ask)
-		resp = wire.Response{Found: a.Found, Credential: a.Credential, Mints: a.Mints}
-
-	case wire.CheckLogin:
-		err = d.Broker.CheckLogin(ctx, ask.Vault)
-	case wire.GiveToken:
-		err = d.Broker.GiveToken(ctx, ask.Vault, ask.Offered.Password)
-	case wire.BeginLogin:
-		return report(d.Broker.BeginLogin(ctx, ask.Vault, ask.Offered.Password))
-	case wire.FinishLogin:
-		err = d.Broker.FinishLogin(ctx, ask.Vault, ask.Offered.Password)
-	case wire.Logout:
-		return report(d.Broker.Logout(ask.Vault))
-	case wire.LendToken:
-		if peer.UID == socket.Self().UID && !d.Private {
-			resp.Credential.Password, resp.Found = d.Broker.LendToken(ctx, ask.Vault, ask.Name, ask.Namespace)
+// handle makes answer the command for a call.
+func handle[Request, Reply any](
+	d *Daemon, call control.Call[Request, Reply], answer func(context.Context, *request, Request) (Reply, error),
+) {
+	d.commands[call.Name] = command{call.Access, func(ctx context.Context, r *request) error {
+		var decoded Request
+		if json.Unmarshal([]byte(r.ask.Body), &decoded) != nil {
+			return errUnknown // the decoder's own error may quote a secret
 		}
+		reply, err := answer(ctx, r, decoded)
+		if err != nil {
+			return err
+		}
+		body, err := json.Marshal(reply)
+		r.response.Body = string(body)
+		return err
+	}}
+}
 
-	case wire.Flush:
-		err = d.Broker.Flush(ask.Address)
-	case wire.Reload:
+// command answers one of credd's own commands, if this caller may give it.
+func (d *Daemon) command(ctx context.Context, r *request) error {
+	c, known := d.commands[r.ask.Call]
+	if !known {
+		return errUnknown
+	}
+	r.event.Op, r.event.command = r.ask.Call, &c
+	switch {
+	case c.access != control.AnyCaller && !r.event.Peer.IsOwner():
+		return socket.NotOwner(socket.Self().UID)
+	case c.access == control.OwnersSocket && !r.onOwnersSocket:
+		return errWrongSocket
+	}
+	return c.run(ctx, r)
+}
+
+type none = control.None
+
+func (d *Daemon) handleCommands() {
+	d.commands = map[wire.Op]command{}
+	handle(d, control.Ping, func(context.Context, *request, none) (none, error) { return none{}, nil })
+	handle(d, control.Reload, func(context.Context, *request, none) (none, error) {
 		d.reload(false)
-	case wire.Stop:
-		return report(d.stopAndRevoke())
-	default:
-		err = errUnknown
-	}
-	return resp, err
+		return none{}, nil
+	})
+	handle(d, control.Flush, func(_ context.Context, _ *request, address credential.Address) (none, error) {
+		return none{}, d.Broker.Flush(address)
+	})
+	handle(d, control.Stop, d.stopAndRevoke)
+
+	handle(d, control.Status, d.status)
+	handle(d, control.Explain, d.explain)
+	handle(d, control.Peek, d.peek)
+	handle(d, control.Log, func(_ context.Context, r *request, log control.LogRequest) ([]wire.LogEntry, error) {
+		return d.history.requestsAfter(log.After, r.event.Peer), nil
+	})
+	handle(d, control.Probe, func(ctx context.Context, r *request, probe control.ProbeRequest) (string, error) {
+		ask := r.ask
+		ask.Client, ask.Name = probe.Client, probe.Name
+		return d.Broker.Probe(ctx, ask)
+	})
+
+	handle(d, control.CheckLogin, func(ctx context.Context, _ *request, v control.VaultRequest) (none, error) {
+		return none{}, d.Broker.CheckLogin(ctx, v.Vault)
+	})
+	handle(d, control.GiveToken, func(ctx context.Context, _ *request, t control.TokenRequest) (none, error) {
+		return none{}, d.Broker.GiveToken(ctx, t.Vault, t.Token.Secret)
+	})
+	handle(d, control.BeginLogin, func(ctx context.Context, _ *request, l control.BeginLoginRequest) (wire.BrowserStart, error) {
+		return d.Broker.BeginLogin(ctx, l.Vault, l.Nonce.Secret)
+	})
+	handle(d, control.FinishLogin, func(ctx context.Context, _ *request, l control.FinishLoginRequest) (none, error) {
+		return none{}, d.Broker.FinishLogin(ctx, l.Vault, l.Callback.Secret)
+	})
+	handle(d, control.Logout, func(_ context.Context, _ *request, v control.VaultRequest) (wire.Leftovers, error) {
+		return d.Broker.Logout(v.Vault)
+	})
+	handle(d, control.LendToken, d.lendToken)
 }
 
-func report[R wire.Report](content R, err error) (wire.Response, error) {
+// asking returns r as the request of a helper that asks about an address.
+func (r *request) asking(about control.AddressRequest) (broker.Ask, error) {
+	ask := r.ask
+	ask.Client, ask.Address = about.Client, about.Address
+	if !hasRules(ask.Client) {
+		return ask, errUnknown
+	}
+	return ask, nil
+}
+
+func (d *Daemon) peek(ctx context.Context, r *request, about control.AddressRequest) (control.PeekReply, error) {
+	ask, err := r.asking(about)
 	if err != nil {
-		return wire.Response{}, err
+		return control.PeekReply{}, err
 	}
-	text, err := json.Marshal(content)
-	return wire.Response{Report: string(text)}, err
+	answer, err := d.Broker.Peek(ctx, ask)
+	r.event.Trace, r.response.Credential = answer.Trace, answer.Credential
+	return control.PeekReply{Found: answer.Found, Mints: answer.Mints}, err
 }
 
-// stopAndRevoke revokes without waiting for Close, so that the caller can be told
-// what was left.
-func (d *Daemon) stopAndRevoke() (wire.Leftovers, error) {
-	if d.Private {
-		return wire.Leftovers{}, failure.Fault.Failf(
-			"this daemon belongs to a `credd run`, and stops when its command ends").
-			WithHint("to stop your own daemon, run `credd stop` outside that command")
+// lendToken lends to the daemon's own uid alone. The daemon of a `credd run`
+// passes the question on to its lender, so its command gains nothing by asking.
+func (d *Daemon) lendToken(ctx context.Context, r *request, v control.LendRequest) (none, error) {
+	var (
+		token credential.Secret
+		lent  bool
+	)
+	switch {
+	case r.ask.UID != socket.Self().UID:
+	case d.Private:
+		token, lent = control.Connect(d.Lender).LendToken(v.Vault, v.Address, v.Namespace)
+	default:
+		token, lent = d.Broker.LendToken(ctx, v.Vault, v.Address, v.Namespace)
 	}
-	d.stop()         // Close waits for the reply
-	d.claim.Unlink() // new callers wait for the next daemon
-	return d.Broker.Close(), nil
+	r.response.Credential.Password, r.event.Missed = token, !lent
+	return none{}, nil
 }
 
-func (d *Daemon) explain(ask broker.Ask) (wire.Explanation, error) {
+func (d *Daemon) explain(_ context.Context, r *request, about control.AddressRequest) (wire.Explanation, error) {
+	ask, err := r.asking(about)
+	if err != nil {
+		return wire.Explanation{}, err
+	}
 	explanation, err := d.Broker.Explain(ask)
-	for _, f := range d.history.failuresFor(socket.Peer{UID: ask.UID}) {
+	for _, f := range d.history.failuresFor(r.event.Peer) {
 		if f.Client == explanation.Client && f.Host == explanation.Host {
 			explanation.LastError = &f
 		}
@@ -99,8 +149,8 @@ func (d *Daemon) explain(ask broker.Ask) (wire.Explanation, error) {
 	return explanation, err
 }
 
-func (d *Daemon) status(ctx context.Context, uid uint32) wire.StatusReport {
-	report, peer := d.Broker.Status(ctx, uid), socket.Peer{UID: uid}
+func (d *Daemon) status(ctx context.Context, r *request, _ none) (wire.StatusReport, error) {
+	report, peer := d.Broker.Status(ctx, r.ask.UID), r.event.Peer
 	report.Version, report.PID, report.Socket = wire.Release, os.Getpid(), d.Socket.File
 	report.Failures = d.history.failuresFor(peer)
 	report.Unmatched = d.history.unmatchedFor(peer, d.Broker.Config().Rules)
@@ -110,5 +160,5 @@ func (d *Daemon) status(ctx context.Context, uid uint32) wire.StatusReport {
 	if d.reloadErr != nil {
 		report.Config.ReloadError = d.reloadErr.Error()
 	}
-	return report
+	return report, nil
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -61,9 +62,9 @@ func TestATokenIsLentToItsOwnUserForItsOwnVault(t *testing.T) {
 		{"another address", self, "https://other.test", "", false},
 		{"another namespace", self, address, "team", false},
 	} {
-		resp, err := s.ask(c.uid, wire.Request{Op: wire.LendToken, Name: c.address, Namespace: c.namespace})
-		if err != nil || resp.Found != c.lent || resp.Credential.Password.Equal(token) != c.lent {
-			t.Errorf("%s: lent is %v, with the error %v", c.name, resp.Found, err)
+		resp, err := s.call(c.uid, true, control.LendToken.Name, fmt.Sprintf(`{"Address": %q, "Namespace": %q}`, c.address, c.namespace))
+		if lent := resp.Credential.Password; lent.IsSet() != c.lent || lent.Equal(token) != c.lent {
+			t.Errorf("%s: lent is %v, with the error %v", c.name, lent.IsSet(), err)
 		}
 	}
 	if !strings.Contains(s.log.String(), "op=lend-token") {
@@ -152,13 +153,19 @@ func TestOnlyTheOwnerChangesTheDaemon(t *testing.T) {
 	s := newSite(t)
 	s.write("etc/credd.hcl", ruleFor("a.test"))
 	s.start()
-	for _, op := range []wire.Op{
-		wire.Stop, wire.Flush, wire.Logout, wire.GiveToken, wire.BeginLogin, wire.FinishLogin,
+	for _, name := range []wire.Op{
+		control.Stop.Name, control.Logout.Name, control.LendToken.Name,
+		control.GiveToken.Name, control.BeginLogin.Name, control.FinishLogin.Name,
 	} {
-		_, err := s.ask(alice, wire.Request{Op: op})
-		if !failure.Denial.Is(err) || !strings.Contains(err.Error(), "only uid") {
-			t.Errorf("%s: got %v", op, err)
+		if _, err := s.call(alice, true, name, "{}"); !failure.Denial.Is(err) || !strings.Contains(err.Error(), "only uid") {
+			t.Errorf("%s from another user: got %v", name, err)
 		}
+		if _, err := s.call(socket.Self().UID, false, name, "{}"); !errors.Is(err, errWrongSocket) {
+			t.Errorf("%s on the clients' socket: got %v", name, err)
+		}
+	}
+	if _, err := s.call(alice, false, control.Flush.Name, "{}"); !failure.Denial.Is(err) {
+		t.Errorf("flush from another user: got %v", err)
 	}
 }
 
@@ -179,7 +186,7 @@ func TestASlowStopIsNotBlamedOnTheSocket(t *testing.T) {
 	s.start()
 	s.must(s.client().CheckLogin(""))
 
-	_, err := s.ask(socket.Self().UID, wire.Request{Op: wire.Stop})
+	_, err := s.call(socket.Self().UID, true, control.Stop.Name, "{}")
 	s.must(err)
 	if log := s.log.String(); strings.Contains(log, "level=WARN") {
 		t.Errorf("stop was met with a warning:\n%s", log)

@@ -3,10 +3,10 @@
 package daemon
 
 import (
+	"errors"
 	"log/slog"
 	"os"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"time"
 
@@ -14,7 +14,7 @@ import (
 
 	"credd/internal/broker"
 	"credd/internal/config"
-	"credd/internal/credential"
+	"credd/internal/control/borrow"
 	"credd/internal/daemon/metrics"
 	"credd/internal/socket"
 	"credd/internal/socket/listener"
@@ -33,10 +33,10 @@ type Options struct {
 	Log         *slog.Logger
 	MetricsAddr string // empty for none
 	// Private marks the daemon of one `credd run`. It ends with its command and
-	// not on request, lends no token, and leaves reporting failures to run.
+	// not on request, lends no token of its own, and leaves reporting failures to run.
 	Private bool
-	// Borrow, if set, gives the token that the user's own daemon has for a Vault.
-	Borrow func(config.Vault) (credential.Secret, bool)
+	// Lender is the socket of the daemon whose token a private one borrows.
+	Lender socket.Path
 	// Apply is called with each config that comes into force, the first time
 	// before the socket answers.
 	Apply func(*Daemon) error
@@ -53,8 +53,11 @@ type Daemon struct {
 	trim     *time.Timer         // reset by any work but a probe
 	history  history
 	stopping chan struct{}
-	stop     func()       // closes stopping, once
-	replying sync.RWMutex // read-held until a Stop has its reply, so that Close waits
+	stop     func() // closes stopping, once
+	commands map[wire.Op]command
+
+	// Each is read-held from a request to its reply, so that a stop can wait for that.
+	answeringClients, answeringOwner sync.RWMutex
 
 	reloading sync.Mutex
 	text      []byte // of the file when it was last read, good or bad
@@ -63,6 +66,7 @@ type Daemon struct {
 	closed    bool
 
 	mu        sync.Mutex
+	clients   *listener.Listener
 	cleanups  []func() // run from last to first
 	loadedAt  time.Time
 	reloadErr error
@@ -78,6 +82,7 @@ func Start(o Options) (_ *Daemon, err error) {
 		stopping: make(chan struct{}), loadedAt: time.Now(),
 	}
 	d.stop = sync.OnceFunc(func() { close(d.stopping) })
+	d.handleCommands()
 	d.trim = time.AfterFunc(trimAfter, debug.FreeOSMemory)
 	d.OnClose(func() { d.trim.Stop() })
 	defer func() {
@@ -101,15 +106,38 @@ func Start(o Options) (_ *Daemon, err error) {
 	if err := o.Apply(d); err != nil {
 		return nil, err
 	}
-	l, err := listener.Serve(d.claim, d.Shared(), o.Log, d.serve)
-	if err != nil {
+	if err := d.listen(); err != nil {
 		return nil, err
 	}
-	d.OnClose(l.Close)
 	// Only now, since a start that fails must not spend a secret ID.
 	d.Broker.LogInSoon()
 	o.Log.Info("serving", "socket", o.Socket.File, "config", c.File, "rules", len(c.Rules.All()))
 	return d, nil
+}
+
+// listen opens the owner's socket, and then the one by which callers find the daemon.
+func (d *Daemon) listen() error {
+	d.mu.Lock() // a stop waits until there is a listener to close
+	defer d.mu.Unlock()
+	claim, err := d.claim.ClaimOwners()
+	switch {
+	case errors.Is(err, socket.ErrNoOwnersSocket): // as in a container with a read-only root
+		d.Log.Debug("there is no folder for the owner's socket, so the daemon takes no login")
+	case err != nil:
+		return err
+	default:
+		d.cleanups = append(d.cleanups, d.Socket.RemoveOwners)
+		owner, err := listener.Serve(claim, false, d.Log, d.serveOwner)
+		if err != nil {
+			return err
+		}
+		d.cleanups = append(d.cleanups, owner.Close)
+	}
+	d.clients, err = listener.Serve(d.claim, d.Shared(), d.Log, d.serveClient)
+	if err == nil {
+		d.cleanups = append(d.cleanups, d.finishClients)
+	}
+	return err
 }
 
 func (d *Daemon) load() (c *config.Config, err error) {
@@ -144,8 +172,8 @@ func (d *Daemon) startBroker(c *config.Config) error {
 				"tokens", left.Tokens, "leases", left.Leases)
 		}
 	})
-	if d.Borrow != nil {
-		d.Broker.Borrow(d.Borrow)
+	if d.Private {
+		d.Broker.Borrow(borrow.From(d.Lender))
 	}
 	if d.metrics == nil {
 		return nil
@@ -169,30 +197,4 @@ func (d *Daemon) Shared() bool { return !d.Broker.Config().AllowUIDs.Empty() }
 // Admits reports whether a caller may use the daemon at all.
 func (d *Daemon) Admits(peer socket.Peer) bool {
 	return peer.IsOwner() || d.Broker.Config().AllowUIDs.Has(peer.UID)
-}
-
-// OnClose has Close call f, before it closes whatever was started earlier.
-func (d *Daemon) OnClose(f func()) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.cleanups = append(d.cleanups, f)
-}
-
-// Stopping is closed when a caller has asked the daemon to stop.
-func (d *Daemon) Stopping() <-chan struct{} { return d.stopping }
-
-// Close stops serving, and revokes what credd logged in for and minted.
-func (d *Daemon) Close() {
-	d.reloading.Lock()
-	d.closed = true
-	d.reloading.Unlock()
-	d.replying.Lock()
-	d.mu.Lock()
-	cleanups := d.cleanups
-	d.cleanups = nil
-	d.mu.Unlock()
-	d.replying.Unlock()
-	for _, cleanup := range slices.Backward(cleanups) {
-		cleanup()
-	}
 }

@@ -14,7 +14,7 @@ import (
 const alice, bob = 61001, 61002 // neither owns the daemon
 
 func get(host, path string) wire.Request {
-	address := wire.Address{Scheme: "https", Host: host, Path: path}
+	address := credential.Address{Scheme: "https", Host: host, Path: path}
 	return wire.Request{Op: wire.Get, Client: credential.Git, Address: address}
 }
 

@@ -55,7 +55,7 @@ func (m *meter) Read(p []byte) (int, error) {
 
 // reserve charges for resp before it is encoded, which is what takes the memory.
 func (m *meter) reserve(resp wire.Response) error {
-	size := len(resp.Report) + resp.Credential.Size()
+	size := len(resp.Body) + resp.Credential.Size()
 	for _, l := range resp.Logins {
 		size += len(l.Server) + len(l.Username)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"credd/internal/broker"
+	"credd/internal/control"
 	"credd/internal/failure"
 	"credd/internal/socket"
 	"credd/internal/wire"
@@ -21,14 +22,15 @@ type Event struct {
 	Began   time.Time
 	Missed  bool // there is no credential
 	Err     error
-	refused bool
+
+	refused   bool
+	command   *command // nil for a client's request
+	hasSecret bool     // in the answer
 }
 
-// Refuse marks e as from a caller that the daemon does not admit.
-func (e *Event) Refuse() {
-	e.refused = true
-	e.Err = failure.Denial.Failf("uid %d may not use this daemon", e.Peer.UID).
-		WithHint("add it to allow_uids in the socket block of the daemon's config")
+// Refuse marks e as from a caller that the daemon at path does not admit.
+func (e *Event) Refuse(path socket.Path) {
+	e.refused, e.Err = true, path.Refusal(e.Peer.UID)
 }
 
 func (e *Event) outcome() string {
@@ -61,19 +63,21 @@ func (e *Event) entry() wire.LogEntry {
 }
 
 // Record logs and counts a request, and keeps it for `credd log` and `credd status`.
+// Whatever was asked, an answer that holds a secret is logged and kept.
 func (d *Daemon) Record(e Event) {
 	entry, level := e.entry(), slog.LevelInfo
-	isCommand := e.Client == "" && e.Op != ""
 	switch {
-	case isCommand && ownersOps[e.Op] == "" && e.Op != wire.LendToken:
+	case e.command != nil && e.command.access == control.AnyCaller && !e.hasSecret:
 		level = slog.LevelDebug // probes come every few seconds
 	case e.Err != nil && !d.Private:
 		level = slog.LevelWarn
 	}
-	if !isCommand {
-		d.trim.Reset(trimAfter)
+	if e.command == nil {
 		client, op := cmp.Or(string(e.Client), "unknown"), cmp.Or(string(e.Op), "unknown")
 		d.metrics.Request(client, op, entry.Outcome, e.Origin)
+	}
+	if e.command == nil || e.hasSecret {
+		d.trim.Reset(trimAfter)
 		d.history.add(e, entry)
 	}
 	if ctx := context.Background(); d.Log.Enabled(ctx, level) {

@@ -87,13 +87,21 @@ func (s *site) start() {
 	s.daemon = d
 }
 
-// ask answers and records a request as if it had come from uid.
+// ask answers and records a request as if it had come from uid, on the clients' socket.
 func (s *site) ask(uid uint32, req wire.Request) (wire.Response, error) {
-	e := Event{Peer: socket.Peer{UID: uid}, Began: time.Now()}
-	resp, err := s.daemon.answer(s.Context(), broker.Ask{Request: req, UID: uid}, &e)
-	e.Err = err
-	s.daemon.Record(e)
-	return resp, err
+	return s.answer(&request{ask: broker.Ask{Request: req, UID: uid}})
+}
+
+// call is ask for a command.
+func (s *site) call(uid uint32, onOwnersSocket bool, name wire.Op, body string) (wire.Response, error) {
+	req := wire.Request{Op: wire.Control, Call: name, Body: body}
+	return s.answer(&request{ask: broker.Ask{Request: req, UID: uid}, onOwnersSocket: onOwnersSocket})
+}
+
+func (s *site) answer(r *request) (wire.Response, error) {
+	r.event = Event{Peer: socket.Peer{UID: r.ask.UID}, Began: time.Now()}
+	r.event.Err = s.daemon.answer(s.Context(), r)
+	return s.daemon.conclude(r), r.event.Err
 }
 
 func (s *site) eventually(what string, holds func() bool) {
@@ -103,4 +111,11 @@ func (s *site) eventually(what string, holds func() bool) {
 			s.Fatalf("waited in vain for %s; the log:\n%s", what, s.log.String())
 		}
 	}
+}
+
+func (s *site) status() wire.StatusReport {
+	s.Helper()
+	status, err := s.client().Status()
+	s.must(err)
+	return status
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"credd/internal/broker"
@@ -24,74 +25,100 @@ var (
 	errSlowCaller = failure.Fault.Failf("no request arrived within %v", callerTimeout)
 	errUnknown    = failure.Fault.Failf("the daemon (%s) does not know this request", wire.Release).
 			WithHint("restart it from the same release as this program")
+	errWrongSocket = failure.Denial.Failf("the clients' socket gives only credentials and reports").
+			WithHint("run this command on the machine, and in the container, where the daemon runs")
 )
 
-func (d *Daemon) serve(conn *net.UnixConn, peer socket.Peer) {
-	e := Event{Peer: peer, Began: time.Now()}
+// A request is one exchange with a caller, while it is being answered.
+type request struct {
+	ask            broker.Ask
+	onOwnersSocket bool
+	event          Event // filled in as the answer goes, with nothing that it has not recognised
+	response       wire.Response
+}
+
+func (d *Daemon) serveClient(conn *net.UnixConn, peer socket.Peer) {
+	d.serve(conn, &request{event: Event{Peer: peer}}, &d.answeringClients)
+}
+
+func (d *Daemon) serveOwner(conn *net.UnixConn, peer socket.Peer) {
+	d.serve(conn, &request{event: Event{Peer: peer}, onOwnersSocket: true}, &d.answeringOwner)
+}
+
+func (d *Daemon) serve(conn *net.UnixConn, r *request, answering *sync.RWMutex) {
+	e := &r.event
+	e.Began, r.ask.UID = time.Now(), e.Peer.UID
 	metered := &meter{conn: conn, budget: d.budget}
 	defer metered.release()
-	var resp wire.Response
-	if d.Admits(peer) {
+	if d.Admits(e.Peer) {
 		_ = conn.SetReadDeadline(e.Began.Add(callerTimeout))
-		req, err := wire.ReadRequest(metered)
-		if req.Op == wire.Stop && err == nil && peer.IsOwner() {
-			d.replying.RLock()
-			defer d.replying.RUnlock()
-		}
-		switch {
-		case errors.Is(err, io.EOF):
-			return // a check that the socket is there
-		case errors.Is(err, os.ErrDeadlineExceeded):
-			e.Err = errSlowCaller
-		case err != nil:
-			e.Err = err
-		default:
-			resp, e.Err = d.answer(context.Background(), broker.Ask{Request: req, UID: peer.UID}, &e)
-		}
+		r.ask.Request, e.Err = wire.ReadRequest(metered)
 	} else {
-		e.Refuse()
+		e.Refuse(d.Socket)
+	}
+	switch {
+	case errors.Is(e.Err, io.EOF):
+		return // a check that the socket is there
+	case errors.Is(e.Err, os.ErrDeadlineExceeded):
+		e.Err = errSlowCaller
+	case e.Err == nil:
+		answering.RLock()
+		defer answering.RUnlock()
+		e.Err = d.answer(context.Background(), r)
 	}
 	if e.Err == nil {
-		e.Err = metered.reserve(resp)
+		e.Err = metered.reserve(r.response)
 	}
-	d.Record(e)
-	if e.Err != nil {
-		resp = wire.Response{Failure: failure.From(e.Err)}
-	}
+	resp := d.conclude(r)
 	_ = conn.SetWriteDeadline(time.Now().Add(callerTimeout))
 	_ = wire.WriteResponse(conn, resp) // a caller that has gone needs no answer
 }
 
-// answer fills in e as it goes, with nothing that it has not recognised.
-func (d *Daemon) answer(ctx context.Context, ask broker.Ask, e *Event) (resp wire.Response, err error) {
-	forProfile := ask.Client == credential.AWS && (ask.Op == wire.Get || ask.Op == wire.Probe)
-	if ask.Client != "" && !forProfile && !slices.Contains(credential.Clients, ask.Client) {
-		return resp, errUnknown
+// conclude records a request, and returns the response to send. Every answer passes
+// through here, and its Credential is the only place where it can hold a secret.
+func (d *Daemon) conclude(r *request) wire.Response {
+	if r.event.Err != nil {
+		r.response = wire.Response{Failure: failure.From(r.event.Err)}
 	}
-	e.Op, e.Program = ask.Op, programName(ask.Program)
+	r.event.hasSecret = r.response.Credential.Size() > 0
+	d.Record(r.event)
+	return r.response
+}
+
+func (d *Daemon) answer(ctx context.Context, r *request) (err error) {
+	ask, e := r.ask, &r.event
+	if forProfile := ask.Client == credential.AWS && ask.Op == wire.Get; !forProfile && !hasRules(ask.Client) {
+		return errUnknown
+	}
+	e.Program = programName(ask.Program)
 	switch ask.Op {
+	case wire.Control:
+		return d.command(ctx, r)
 	case wire.Get:
 		var a broker.Answer
 		a, err = d.Broker.Get(ctx, ask)
 		e.Trace, e.Missed = a.Trace, !a.Found
-		resp = wire.Response{
+		r.response = wire.Response{
 			Found: a.Found, Credential: a.Credential, Remembered: a.Origin == broker.Remembered,
 			ValueID: a.ValueID, KeepFor: a.KeepFor,
 		}
 	case wire.Store:
 		e.Trace, err = d.Broker.Store(ctx, ask)
-		resp.Declined = e.Trace.Declined
+		r.response.Declined = e.Declined
 	case wire.Erase:
 		e.Trace = d.Broker.Erase(ask)
 	case wire.List:
-		e.Client, resp.Logins = credential.Docker, d.Broker.List(ask.UID)
+		e.Client, r.response.Logins = credential.Docker, d.Broker.List(ask.UID)
 	default:
-		resp, err = d.command(ctx, ask, e.Peer)
-		if errors.Is(err, errUnknown) {
-			e.Op = ""
-		}
+		return errUnknown
 	}
-	return resp, err
+	e.Op = ask.Op
+	return err
+}
+
+// hasRules reports whether rules are for this client. The empty one stands for any of those.
+func hasRules(client credential.Client) bool {
+	return client == "" || slices.Contains(credential.Clients, client)
 }
 
 // programName returns the name that a helper sent for its caller, if it looks

@@ -33,7 +33,7 @@ func TestReloadingOutlivesTheTargetOfALink(t *testing.T) {
 
 	s.must(os.Remove(s.path("dotfiles/credd.hcl")))
 	s.eventually("the failed reload", func() bool {
-		return s.daemon.status(s.Context(), 0).Config.ReloadError != ""
+		return s.status().Config.ReloadError != ""
 	})
 	s.write("dotfiles/credd.hcl", ruleFor("third.test"))
 	s.awaitRule("third.test")

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"credd/internal/config"
-	"credd/internal/helper"
 	"credd/internal/tool/checklist"
 	"credd/internal/tool/wiring"
 	"credd/internal/userfile"
@@ -45,12 +44,10 @@ func (e *exam) checkDaemon(source config.Source) (_ wire.StatusReport, reached b
 
 // status reaches the daemon as a helper would, and has it catch up with its file.
 func (e *exam) status() (wire.StatusReport, error) {
-	conn, err := e.Daemon.Socket.Reach()
-	if err != nil {
+	if err := e.Daemon.Start(); err != nil {
 		return wire.StatusReport{}, err
 	}
-	defer conn.Close()
-	if _, err := helper.Exchange(conn, wire.Request{Op: wire.Reload}); err != nil {
+	if err := e.Daemon.Reload(); err != nil {
 		return wire.StatusReport{}, err
 	}
 	return e.Daemon.Status()

@@ -23,7 +23,7 @@ func At(path socket.Path) Ask {
 	return func(req wire.Request) (wire.Response, error) {
 		req.Program = cmp.Or(req.Program, callerName(req.Client))
 		resp, err := roundTrip(path, req)
-		if err != nil && failure.From(err).NeedsLogin && startsDaemon(req) {
+		if err != nil && failure.From(err).NeedsLogin && !isOptional(req) {
 			return logInAndRetry(path, err, func() (wire.Response, error) { return roundTrip(path, req) })
 		}
 		return resp, err
@@ -40,9 +40,9 @@ func callerName(client credential.Client) string {
 }
 
 func roundTrip(path socket.Path, req wire.Request) (wire.Response, error) {
-	dial := path.Dial
-	if startsDaemon(req) {
-		dial = path.Reach
+	dial := path.Reach
+	if isOptional(req) {
+		dial = path.Dial
 	}
 	conn, err := dial()
 	if errors.Is(err, socket.ErrNoDaemon) && isOptional(req) {
@@ -60,16 +60,9 @@ func isOptional(req wire.Request) bool {
 	return req.Op == wire.Erase || req.Op == wire.Store && req.Client.Traits().ReportsOutcome
 }
 
-func startsDaemon(req wire.Request) bool {
-	switch req.Op {
-	case wire.Get, wire.List, wire.Explain, wire.GiveToken, wire.BeginLogin, wire.Store:
-		return !isOptional(req)
-	}
-	return false
-}
-
-// Exchange sends req and reads its response.
+// Exchange sends req, with this process's VAULT_ADDR, and reads its response.
 func Exchange(conn io.ReadWriter, req wire.Request) (wire.Response, error) {
+	req.VaultAddr = cmp.Or(os.Getenv("VAULT_ADDR"), os.Getenv("BAO_ADDR"))
 	// A daemon that refuses us says why and hangs up, perhaps before we write.
 	// If the write fails for another reason, so will the read.
 	_ = wire.WriteRequest(conn, req)

@@ -3,6 +3,7 @@ package migrate
 import (
 	"credd/internal/config"
 	"credd/internal/control"
+	"credd/internal/credential"
 	"credd/internal/credfile"
 	"credd/internal/failure"
 	"credd/internal/helper"
@@ -24,7 +25,7 @@ type daemon struct {
 func (d *daemon) catchUp() error {
 	client := control.Connect(d.socket)
 	// Any question of this kind starts the daemon, and this one costs Vault nothing.
-	if _, err := client.Explain("", wire.ParseAddress("credd.invalid")); err != nil {
+	if _, err := client.Explain("", credential.ParseAddress("credd.invalid")); err != nil {
 		return err
 	}
 	status, err := client.Status()
@@ -44,7 +45,7 @@ func (d *daemon) ruleFor(l *credfile.Login) *rule.Rule { return matchOf(d.config
 // Vault and not from its cache. Call it only when Vault has just answered, since in
 // an outage that cache is all that clients have.
 func (d *daemon) checkServes(l *credfile.Login, user string) error {
-	address := wire.ParseAddress(l.URL)
+	address := credential.ParseAddress(l.URL)
 	if err := control.Connect(d.socket).Flush(address); err != nil {
 		return err
 	}

@@ -106,6 +106,7 @@ func clearIfKilled(dir string, warn func(...error)) {
 	lock, locked := tryLock(dir)
 	defer lock.Close()
 	if locked && isMarked() { // its run may have ended since the first look
+		socket.Path{File: filepath.Join(dir, socket.Name)}.RemoveOwners()
 		cleanUp(&wiring.Command{Dir: dir, ChangeHome: setup.Apply}, warn)
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 	"credd/internal/broker"
 	"credd/internal/control"
-	"credd/internal/control/borrow"
+	"credd/internal/credential"
 	"credd/internal/daemon"
 	"credd/internal/setup"
 	"credd/internal/socket"
@@ -26,7 +26,7 @@ import (
 // Options say what to run, and with what.
 type Options struct {
 	Argv      []string
-	Daemon    daemon.Options // its Socket, Private and Borrow are set here
+	Daemon    daemon.Options // its Socket, Private and Lender are set here
 	Variables Variables
 	// Warn prints what does not stop the command.
 	Warn func(...error)
@@ -45,7 +45,7 @@ func Command(o Options) (exitCode int, err error) {
 	wired := &wiring.Command{Dir: dir, ChangeHome: setup.Apply}
 	defer cleanUp(wired, o.Warn)
 	o.Daemon.Socket = socket.Path{File: filepath.Join(dir, socket.Name)}
-	o.Daemon.Private, o.Daemon.Borrow = true, borrow.From(socket.Locate())
+	o.Daemon.Private, o.Daemon.Lender = true, socket.Locate()
 	d, err := daemon.Start(o.Daemon)
 	if err != nil {
 		return 0, err
@@ -105,6 +105,6 @@ func wireTools(c *wiring.Command, d *daemon.Daemon) (err error) {
 
 func serveFromMemory(d *daemon.Daemon, l wiring.Login) error {
 	const forever = 100 * 365 * 24 * time.Hour
-	req := wire.Request{Client: l.Client, Address: wire.ParseAddress(l.Server), Offered: l.Credential}
+	req := wire.Request{Client: l.Client, Address: credential.ParseAddress(l.Server), Offered: l.Credential}
 	return d.Broker.Remember(broker.Ask{Request: req, UID: socket.Self().UID}, forever)
 }

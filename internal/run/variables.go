@@ -59,7 +59,7 @@ func ParseVariables(envFlags, secretFlags []string) (Variables, error) {
 // A URLVariable is one --env.
 type URLVariable struct {
 	Name     string
-	Address  wire.Address
+	Address  credential.Address
 	Username bool // it holds the user, and not the password
 }
 
@@ -104,7 +104,7 @@ func (vs Variables) withhold(environ []string, c *config.Config) []string {
 func (vs Variables) resolve(ctx context.Context, d *daemon.Daemon, warn func(...error)) ([]string, error) {
 	r := &resolver{
 		broker: d.Broker, daemon: control.Connect(d.Socket), warn: warn,
-		logins: map[wire.Address]credential.Credential{}, secrets: map[string]credential.Fields{},
+		logins: map[credential.Address]credential.Credential{}, secrets: map[string]credential.Fields{},
 	}
 	if vs.RequireLogin {
 		if err := checkLogins(ctx, d.Broker); err != nil {
@@ -151,7 +151,7 @@ type resolver struct {
 	broker  *broker.Broker
 	daemon  control.Client
 	warn    func(...error)
-	logins  map[wire.Address]credential.Credential
+	logins  map[credential.Address]credential.Credential
 	secrets map[string]credential.Fields // by path
 	env     []string
 }

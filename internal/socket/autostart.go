@@ -16,12 +16,8 @@ import (
 	"credd/internal/failure"
 )
 
-const (
-	// autostartWait is longer than a daemon that is stopping holds its lock.
-	autostartWait = 5 * time.Second
-	// maxStartOutput bounds what is read of a daemon's output while it starts.
-	maxStartOutput = 1 << 20
-)
+// maxStartOutput bounds what is read of a daemon's output while it starts.
+const maxStartOutput = 1 << 20
 
 var errDidNotStart = failure.Fault.Failf("the daemon did not start").
 	WithHint("`credd validate` checks the config, which must not need VAULT_* variables; " +
@@ -39,7 +35,8 @@ func (p Path) autostart() (*Conn, error) {
 		daemon startingDaemon
 	)
 	defer func() { _, _ = turn.Close(), daemon.stderr.Close() }()
-	for end := time.Now().Add(autostartWait); time.Now().Before(end); time.Sleep(pollInterval) {
+	// A daemon that is stopping holds the lock until it has finished.
+	for end := time.Now().Add(StopTime); time.Now().Before(end); time.Sleep(pollInterval) {
 		conn, err := p.Dial()
 		if !errors.Is(err, ErrNoDaemon) {
 			return conn, err
@@ -146,9 +143,15 @@ func startError(output string) error {
 // CloseInheritedOnExec keeps our caller's pipes from a process that outlives this
 // one, or whoever reads them would wait for it to end.
 func CloseInheritedOnExec() {
-	open, _ := os.ReadDir("/dev/fd")
-	for _, entry := range open {
-		fd, err := strconv.Atoi(entry.Name())
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	// os.ReadDir would look at each entry, and on macOS that fails at a kqueue.
+	names, _ := dir.Readdirnames(0)
+	for _, name := range names {
+		fd, err := strconv.Atoi(name)
 		if err == nil && fd > 2 {
 			unix.CloseOnExec(fd)
 		}

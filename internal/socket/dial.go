@@ -43,8 +43,7 @@ func (p Path) Dial() (*Conn, error) {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ECONNREFUSED):
 		return nil, p.notListening()
 	case errors.Is(err, fs.ErrPermission):
-		return nil, failure.Denial.Failf("uid %d may not use %s", Self().UID, p.File).
-			WithHint("add it to allow_uids in the socket block of the daemon's config")
+		return nil, p.Refusal(Self().UID)
 	case errors.As(err, new(unix.Errno)):
 		return nil, failure.Fault.Failf("cannot connect to %s: %v", p.File, err).WithHint("check CREDD_SOCKET and XDG_RUNTIME_DIR")
 	case err != nil:
@@ -81,6 +80,15 @@ func (p Path) Reach() (*Conn, error) {
 	return conn, err
 }
 
+// Refusal is the error for a uid that the daemon at p does not admit.
+func (p Path) Refusal(uid uint32) error {
+	hint := "add it to allow_uids in the socket block of the daemon's config"
+	if p.isSidecars() {
+		hint += " or, where the chart adds the sidecar, to the pod's annotation credd/allow-uids"
+	}
+	return failure.Denial.Failf("uid %d may not use this daemon, at %s", uid, p.File).WithHint("%s", hint)
+}
+
 // isSidecars reports whether a sidecar has installed itself around p.
 func (p Path) isSidecars() bool {
 	_, err := os.Lstat(filepath.Join(filepath.Dir(p.File), SidecarMarker))
@@ -95,7 +103,7 @@ func (e noDaemon) Unwrap() []error { return []error{ErrNoDaemon, e.error} }
 func (p Path) notListening() error {
 	hint := "start `credd serve` with that socket, or correct CREDD_SOCKET"
 	switch {
-	case p.Personal && ReadLaunch().hasConfig():
+	case p.CanStart():
 		hint = "your next git, docker or tofu request starts it; to start it now, run `credd doctor` or `credd serve`"
 	case p.Personal:
 		hint = "run `credd setup --rule HOST=VAULT/PATH` once, or start `credd serve`"
@@ -118,6 +126,9 @@ func (p Path) dial() (*Conn, error) {
 	}
 	return c, nil
 }
+
+// WaitFor gives the daemon this long from now to answer, in place of the usual time.
+func (c *Conn) WaitFor(d time.Duration) { c.deadline = time.Now().Add(d) }
 
 // call makes a blocking system call that ends by the deadline.
 func (c *Conn) call(timeoutOption int, do func() (int, error)) (int, error) {

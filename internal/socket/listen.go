@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
-	"time"
 
 	"credd/internal/failure"
 
@@ -49,21 +48,6 @@ func (p Path) lock(suffix string) (*os.File, error) {
 		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
-}
-
-// AwaitRelease reports whether the daemon at p lets go of it within wait.
-func (p Path) AwaitRelease(wait time.Duration) bool {
-	lock, err := os.Open(p.File + ".lock")
-	if err != nil {
-		return true // nothing that we can wait on
-	}
-	defer lock.Close()
-	for end := time.Now().Add(wait); time.Now().Before(end); time.Sleep(pollInterval) {
-		if unix.Flock(int(lock.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil {
-			return true
-		}
-	}
-	return false
 }
 
 // Listen replaces a stale socket with a listening one. Only its owner and root

@@ -65,7 +65,7 @@ func (s *Server) Apply(d *daemon.Daemon) error {
 func (s *Server) serve(conn *net.UnixConn, peer socket.Peer) {
 	if !s.daemon.Admits(peer) {
 		e := daemon.Event{Trace: broker.Trace{Client: credential.SSH}, Peer: peer, Began: time.Now()}
-		e.Refuse()
+		e.Refuse(s.daemon.Socket)
 		s.daemon.Record(e)
 		return
 	}

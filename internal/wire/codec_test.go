@@ -20,16 +20,17 @@ var (
 		AuthType: "Bearer", Encoded: credential.NewSecret("e"), RefreshToken: credential.NewSecret("r"),
 	}
 	request = Request{
-		Op: Get, Client: credential.Git, Address: Address{"https", "h.test", "a/b"}, Offered: login, Rejected: "id", Name: "n",
+		Op: Get, Client: credential.Git, Address: credential.ParseAddress("h.test/a/b"), Offered: login, Rejected: "id", Name: "n",
 	}
 	response = Response{
 		Failure: &failure.Error{Kind: failure.Denial, Message: "m", Hint: "h"},
 		Found:   true, Credential: login, Remembered: true, ValueID: "id", KeepFor: time.Second,
-		Logins: []Listed{{"a", "u"}, {"b", ""}}, Report: "{}",
+		Logins: []Listed{{"a", "u"}, {"b", ""}}, Body: "{}",
 	}
 )
 
-// Released helpers and daemons send exactly these bytes. Never edit them.
+// The daemon of fc4d8a9 reads and writes these bytes. While the helpers do too, an
+// upgrade fails no request, and the running daemon keeps its login.
 const (
 	goldenLogin    = "\x07\x01u\x08\x04p\n\x00\xff\x09\x0a2000000000\x0a\x06Bearer\x0b\x01e\x0c\x01r"
 	goldenRequest  = "crd\x01\x00\x00\x00\x48\x01\x03get\x02\x03git\x03\x05https\x04\x06h.test\x05\x03a/b\x06\x02id\x16\x01n" + goldenLogin
@@ -108,21 +109,13 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-func TestFieldsThatCameAfterTheFirstRelease(t *testing.T) {
-	req := Request{Namespace: "team", Vault: "client", After: 7, Caller: "41", Program: "git-lfs"}
+func TestTheOtherFieldsKeepTheirTags(t *testing.T) {
+	req := Request{VaultAddr: "a", Caller: "41", Program: "git", Call: "c", Body: "b"}
+	checkGolden(t, req, frame("\x21\x01a\x1a\x0241\x1b\x03git\x22\x01c\x15\x01b"), ReadRequest, WriteRequest)
 	resp := Response{
-		Failure:    &failure.Error{Message: "m", NeedsLogin: true, Vault: "client", Final: true},
+		Failure:    &failure.Error{Message: "m", NeedsLogin: true, Vault: "v", Final: true},
 		Credential: credential.Credential{SessionToken: credential.NewSecret("s")},
-		Mints:      true,
+		Declined:   true,
 	}
-	var sent strings.Builder
-	_ = WriteRequest(&sent, req)
-	if got, err := ReadRequest(strings.NewReader(sent.String())); err != nil || !reflect.DeepEqual(got, req) {
-		t.Errorf("got %+v, %v", got, err)
-	}
-	sent.Reset()
-	_ = WriteResponse(&sent, resp)
-	if got, err := ReadResponse(strings.NewReader(sent.String())); err != nil || !reflect.DeepEqual(got, resp) {
-		t.Errorf("got %+v, %v", got, err)
-	}
+	checkGolden(t, resp, frame("\x0d\x01m\x1d\x00\x18\x01v\x1e\x00\x1c\x01s\x20\x00"), ReadResponse, WriteResponse)
 }

@@ -9,7 +9,8 @@ import (
 	"credd/internal/failure"
 )
 
-// Tags are part of the format: never renumber or reuse one.
+// Never renumber or reuse a tag: after an upgrade, the new helpers ask the daemon
+// that was running before it.
 const (
 	tagOp byte = iota + 1
 	tagClient
@@ -31,18 +32,20 @@ const (
 	tagKeepFor
 	tagListedServer
 	tagListedUser
-	tagReport
+	tagBody
 	tagName
-	tagNamespace
+	_
 	tagVault
-	tagAfter
+	_
 	tagCaller
 	tagProgram
 	tagSessionToken
 	tagNeedsLogin
 	tagFinal
-	tagMints
+	_
 	tagDeclined
+	tagVaultAddr
+	tagCall
 )
 
 func (req *Request) fields(f *field) {
@@ -54,11 +57,11 @@ func (req *Request) fields(f *field) {
 	f.text(tagValueID, &req.Rejected)
 	f.text(tagName, &req.Name)
 	f.credential(&req.Offered)
-	f.text(tagNamespace, &req.Namespace)
-	f.text(tagVault, &req.Vault)
-	f.number(tagAfter, &req.After)
+	f.text(tagVaultAddr, &req.VaultAddr)
 	f.text(tagCaller, &req.Caller)
 	f.text(tagProgram, &req.Program)
+	f.text(tagCall, (*string)(&req.Call))
+	f.text(tagBody, &req.Body)
 }
 
 // fields takes the failure apart from resp, whose own may be nil.
@@ -82,8 +85,7 @@ func (resp *Response) fields(f *field, cause *failure.Error) {
 	f.text(tagValueID, &resp.ValueID)
 	f.number(tagKeepFor, (*int64)(&resp.KeepFor))
 	f.logins(&resp.Logins)
-	f.text(tagReport, &resp.Report)
-	f.flag(tagMints, &resp.Mints)
+	f.text(tagBody, &resp.Body)
 	f.flag(tagDeclined, &resp.Declined)
 }
 

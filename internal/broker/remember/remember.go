@@ -12,7 +12,6 @@ import (
 	"credd/internal/clock"
 	"credd/internal/credential"
 	"credd/internal/failure"
-	"credd/internal/wire"
 )
 
 // The limits are for each Owner, so that one cannot crowd out another.
@@ -34,7 +33,7 @@ type Owner struct {
 // A Login is a credential and where it is for. As a query, whatever it leaves
 // out of the path, username and secrets matches anything.
 type Login struct {
-	Address    wire.Address
+	Address    credential.Address
 	Credential credential.Credential
 }
 
@@ -141,7 +140,7 @@ func (s *Store) Erase(now time.Time, owner Owner, query Login) {
 }
 
 // Forget drops every owner's logins for the addresses that match.
-func (s *Store) Forget(match func(credential.Client, wire.Address) bool) {
+func (s *Store) Forget(match func(credential.Client, credential.Address) bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for owner, logins := range s.logins {

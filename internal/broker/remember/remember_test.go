@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"credd/internal/credential"
-	"credd/internal/wire"
 )
 
 // How logins match is tested against the real `git credential-cache`, in e2e/laptop.
@@ -18,12 +17,12 @@ var (
 )
 
 func put(s *Store, now time.Time, owner Owner, host, password string) error {
-	l := Login{wire.Address{Scheme: "https", Host: host}, credential.Credential{Username: "u", Password: credential.NewSecret(password)}}
+	l := Login{credential.Address{Scheme: "https", Host: host}, credential.Credential{Username: "u", Password: credential.NewSecret(password)}}
 	return s.Put(now, owner, l, l, time.Hour)
 }
 
 func has(s *Store, now time.Time, owner Owner) bool {
-	_, ok := s.Get(now, owner, Login{Address: wire.Address{Scheme: "https", Host: "h"}})
+	_, ok := s.Get(now, owner, Login{Address: credential.Address{Scheme: "https", Host: "h"}})
 	return ok
 }
 

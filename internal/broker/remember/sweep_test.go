@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"credd/internal/credential"
-	"credd/internal/wire"
 )
 
 func TestALoginLeavesMemoryThoughNobodyAsks(t *testing.T) {
@@ -14,7 +13,7 @@ func TestALoginLeavesMemoryThoughNobodyAsks(t *testing.T) {
 		var s Store
 		for uid, keep := range []time.Duration{time.Hour, 2 * time.Hour} {
 			login := Login{
-				Address:    wire.Address{Scheme: "https", Host: "r.test"},
+				Address:    credential.Address{Scheme: "https", Host: "r.test"},
 				Credential: credential.Credential{Username: "ci", Password: credential.NewSecret("password")},
 			}
 			if err := s.Put(time.Now(), Owner{uint32(uid), credential.Git}, login, login, keep); err != nil {

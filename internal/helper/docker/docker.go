@@ -75,7 +75,7 @@ type keychain struct {
 }
 
 func request(op wire.Op, server string) wire.Request {
-	return wire.Request{Op: op, Client: credential.Docker, Address: wire.ParseAddress(server)}
+	return wire.Request{Op: op, Client: credential.Docker, Address: credential.ParseAddress(server)}
 }
 
 // Get shows a failure and answers "not found", since crane and podman would stop at

@@ -100,7 +100,7 @@ func TestProtocol(t *testing.T) {
 		list   = []wire.Request{{Op: wire.List, Client: credential.Docker}}
 	)
 	ask := func(op wire.Op, path string, offered ...credential.Credential) []wire.Request {
-		req := wire.Request{Op: op, Client: credential.Docker, Address: wire.Address{Scheme: "https", Host: "r.test", Path: path}}
+		req := wire.Request{Op: op, Client: credential.Docker, Address: credential.Address{Scheme: "https", Host: "r.test", Path: path}}
 		if offered != nil {
 			req.Offered = offered[0]
 		}

@@ -125,7 +125,7 @@ func TestStateFromGitLFSIsNoRefusal(t *testing.T) {
 	for range 2 {
 		r := w.run("get", newGit+state, cached, nil)
 		want := wire.Request{
-			Op: wire.Get, Client: credential.Git, Address: wire.Address{Scheme: "https", Host: "h.test"},
+			Op: wire.Get, Client: credential.Git, Address: credential.Address{Scheme: "https", Host: "h.test"},
 			Caller: lfs.id, Program: "git-lfs",
 		}
 		if r.code != 0 || !reflect.DeepEqual(r.asked, []wire.Request{want}) {
@@ -166,7 +166,7 @@ func TestWhichGitsDropTheHeader(t *testing.T) {
 func TestRequests(t *testing.T) {
 	ask := func(op wire.Op, path string, offered credential.Credential) []wire.Request {
 		return []wire.Request{{
-			Op: op, Client: credential.Git, Address: wire.Address{Scheme: "https", Host: "h.test", Path: path}, Offered: offered,
+			Op: op, Client: credential.Git, Address: credential.Address{Scheme: "https", Host: "h.test", Path: path}, Offered: offered,
 		}}
 	}
 	var none credential.Credential

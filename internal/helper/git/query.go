@@ -61,7 +61,7 @@ func (q *query) set(key, value string) {
 	case "path":
 		address.Path = value
 	case "url": // git never sends it, but people who try a helper by hand do
-		*address = wire.ParseAddress(value)
+		*address = credential.ParseAddress(value)
 	case "username":
 		offered.Username, offered.EmptyUsername = value, value == ""
 	case "password":

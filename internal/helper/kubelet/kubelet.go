@@ -45,7 +45,7 @@ func (r Request) Answer(stdout io.Writer, ask helper.Ask) error {
 	registry := r.Registry
 	resp, err := ask(wire.Request{
 		Op: wire.Get, Client: credential.Docker,
-		Address: wire.Address{Scheme: "https", Host: registry, Path: r.Repository},
+		Address: credential.Address{Scheme: "https", Host: registry, Path: r.Repository},
 	})
 	if err != nil {
 		return err

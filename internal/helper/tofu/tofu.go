@@ -32,7 +32,7 @@ func Main(args []string, stdio helper.Stdio, ask helper.Ask) int {
 	var verb string
 	req := wire.Request{Client: credential.Tofu}
 	if n := len(args); n >= 2 { // arguments from the CLI config come first
-		verb, req.Address = args[n-2], wire.ParseAddress(args[n-1])
+		verb, req.Address = args[n-2], credential.ParseAddress(args[n-1])
 	}
 	var err error
 	switch verb {

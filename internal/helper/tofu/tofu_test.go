@@ -47,7 +47,7 @@ func TestProtocol(t *testing.T) {
 			asked, want    wire.Request
 		)
 		if tt.op != "" {
-			want = wire.Request{Op: tt.op, Client: credential.Tofu, Address: wire.Address{Scheme: "https", Host: "h.test:8443"}}
+			want = wire.Request{Op: tt.op, Client: credential.Tofu, Address: credential.Address{Scheme: "https", Host: "h.test:8443"}}
 		}
 		if tt.op == wire.Store {
 			want.Offered = token

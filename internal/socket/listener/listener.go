@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"os"
 	"sync"
 	"time"
 
@@ -14,7 +15,8 @@ import (
 )
 
 const (
-	maxConnections = 1024 // more wait in the kernel's queue
+	maxConnections = 1024                 // more wait in the kernel's queue
+	queueTimeout   = 2 * time.Millisecond // at Close, to accept those
 	drainTimeout   = 500 * time.Millisecond
 	// How long a goroutine that has served one connection waits for another. A
 	// new one would spend a fifth of an answer's time growing its stack.
@@ -60,7 +62,7 @@ func (l *Listener) accept() {
 	for {
 		l.slots <- struct{}{}
 		conn, err := l.net.AcceptUnix()
-		if errors.Is(err, net.ErrClosed) {
+		if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, net.ErrClosed) {
 			return
 		}
 		if err != nil { // out of descriptors, most likely
@@ -120,7 +122,8 @@ func peerOf(conn *net.UnixConn) (peer socket.Peer, err error) {
 // Close removes the socket, and gives open connections a moment to finish.
 func (l *Listener) Close() {
 	l.claim.Unlink()
-	_ = l.net.Close()
+	defer l.net.Close()
+	_ = l.net.SetDeadline(time.Now().Add(queueTimeout))
 	drained := make(chan struct{})
 	go func() {
 		l.serving.Wait()

@@ -103,7 +103,7 @@ func (a answer) String() string {
 // daemon's and a long run of them is cheap.
 func (r *rig) get(url string) answer {
 	asked := time.Now()
-	resp, err := helper.At(socket.Path{File: r.Socket()})(wire.Request{Op: wire.Get, Client: credential.Git, Address: wire.ParseAddress(url)})
+	resp, err := helper.At(socket.Path{File: r.Socket()})(wire.Request{Op: wire.Get, Client: credential.Git, Address: credential.ParseAddress(url)})
 	return answer{resp.Credential.Password.Reveal(), resp.Credential.Expires, err, asked, time.Since(asked)}
 }
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"credd/internal/wire"
+	"credd/internal/credential"
 	"credd/test/lab"
 )
 
@@ -79,7 +79,7 @@ func (r *rig) serveBriefly(t *testing.T, auth string) {
 }
 
 func (r *rig) answers(host string) bool {
-	_, found, err := r.daemon().Get("", wire.ParseAddress(host))
+	_, found, err := r.daemon().Get("", credential.ParseAddress(host))
 	return found && err == nil
 }
 

@@ -10,7 +10,6 @@ import (
 	"credd/internal/credential"
 	"credd/internal/failure"
 	"credd/internal/socket"
-	"credd/internal/wire"
 	"credd/test/lab"
 )
 
@@ -55,7 +54,7 @@ func (r rig) configure(t *testing.T, blocks ...string) {
 
 func (r rig) get(host string) (password string, _ error) {
 	daemon := control.Connect(socket.Path{File: r.Socket()})
-	login, _, err := daemon.Get(credential.Git, wire.ParseAddress(host))
+	login, _, err := daemon.Get(credential.Git, credential.ParseAddress(host))
 	return login.Password.Reveal(), err
 }
 

@@ -20,7 +20,7 @@ import (
 
 // Request is git's `get` for a host.
 func Request(host string) wire.Request {
-	return wire.Request{Op: wire.Get, Client: credential.Git, Address: wire.ParseAddress(host)}
+	return wire.Request{Op: wire.Get, Client: credential.Git, Address: credential.ParseAddress(host)}
 }
 
 // Bytes is [Request] as it goes over the socket.
