@@ -1,65 +1,19 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
-	"credd/internal/config"
 	"credd/internal/credfile"
 	"credd/internal/failure"
 	"credd/internal/rule"
 	"credd/internal/setup"
-	"credd/internal/socket"
 	"credd/internal/tool/wiring"
 	"credd/internal/userfile"
 )
-
-// A newConfig is the user's config file, and what it would be with more rules.
-type newConfig struct {
-	*config.Config
-	file userfile.File
-	text string
-}
-
-// configWith reads the config file, or makes a first one, and adds rules to it.
-func configWith(source config.Source, rules []config.NewRule) (newConfig, error) {
-	file, err := userfile.Load(cmp.Or(source.File, socket.UserConfig()))
-	if err != nil {
-		return newConfig{}, err
-	}
-	// Wiring the clients for this config would unwire the hosts of that one.
-	wired := cmp.Or(socket.WiredConfig(), socket.UserConfig())
-	if userfile.Exists(wired) && !userfile.SameFile(wired, file.Path) {
-		return newConfig{}, failure.Fault.Failf("the clients use %s, and not %s", wired, file.Path).
-			WithHint("import with `--config %s`, or first run `credd setup --config %s`",
-				userfile.ShellQuote(wired), userfile.ShellQuote(file.Path))
-	}
-	raw := []byte(file.Text)
-	if file.Exists {
-		raw, err = config.AddRules(file.Path, raw, rules...)
-	} else {
-		raw, err = source.Render(rules...)
-	}
-	if err != nil {
-		return newConfig{}, err
-	}
-	if len(rules) > 0 && !userfile.Replaceable(file.Path) {
-		return newConfig{}, failure.Fault.Failf("%s cannot be written, so the rules have no place", file.Path).
-			WithHint("make a config of your own at %s, with `include = [%q]` at its top",
-				socket.UserConfig(), file.Path)
-	}
-	text, err := userfile.Decode(raw)
-	if err != nil {
-		return newConfig{}, err
-	}
-	source.File = file.Path
-	c, err := source.Parse(text)
-	return newConfig{c, file, string(raw)}, err
-}
 
 // connect adds the report's rules to the config, and wires the clients if every
 // login that this would hide passes the gate. It returns no daemon if credd serves
@@ -68,13 +22,12 @@ func (m *move) connect(ctx context.Context, found scanned) (*daemon, error) {
 	o, report := m.Options, m.report
 	d := &daemon{socket: o.Socket}
 	err := carryOut(o, report, func(p *wiring.Plan) error {
-		c, err := configWith(o.Source, report.Rules)
+		c, err := setup.AddRules(o.Source, report.Rules...)
 		if err != nil {
 			return err
 		}
 		d.config = c.Config
-		p.Write(c.file, c.text, wiring.FileOptions{Mode: 0o600})
-		return setup.PlanLaunch(p, c.Config)
+		return c.Plan(p)
 	})
 	if err != nil {
 		return nil, err

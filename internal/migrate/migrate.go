@@ -27,6 +27,7 @@ import (
 	"credd/internal/credfile"
 	"credd/internal/failure"
 	"credd/internal/rule"
+	"credd/internal/setup"
 	"credd/internal/socket"
 	"credd/internal/tool/wiring"
 )
@@ -141,14 +142,14 @@ func FromDisk(ctx context.Context, o Options, names []string, remove bool) (*Rep
 // if credd serves none of them.
 func (m *move) moveIn(ctx context.Context, found scanned) (*daemon, error) {
 	*m.report = Report{Failures: found.unreadable(), Changes: m.report.Changes}
-	c, err := configWith(m.Source, nil)
+	c, err := setup.AddRules(m.Source)
 	if err != nil {
 		return nil, err
 	}
 	m.report.Logins = itemsOf(found.chosen)
-	hosts := plan(m.report.Logins, found.others(), m.Options, c.Rules)
+	hosts := plan(m.report.Logins, found.others(), m.Options, c.Config.Rules)
 	// Vault is left alone if the config could not take the rules.
-	if _, err := configWith(m.Source, newRules(hosts)); err != nil {
+	if _, err := setup.AddRules(m.Source, newRules(hosts)...); err != nil {
 		return nil, err
 	}
 	hosts, err = m.store(ctx, hosts)
@@ -156,7 +157,7 @@ func (m *move) moveIn(ctx context.Context, found scanned) (*daemon, error) {
 		return nil, err
 	}
 	m.report.Rules = newRules(hosts)
-	if !c.file.Exists && len(m.report.Rules) == 0 {
+	if !c.File.Exists && len(m.report.Rules) == 0 {
 		return nil, nil
 	}
 	return m.connect(ctx, found)

@@ -12,8 +12,8 @@ import (
 	"credd/internal/userfile"
 )
 
-// PlanLaunch records how a helper is to start the daemon for a config.
-func PlanLaunch(p *wiring.Plan, c *config.Config) error {
+// planLaunch records how a helper is to start the daemon for a config.
+func planLaunch(p *wiring.Plan, c *config.Config) error {
 	file, err := userfile.Load(socket.LaunchFile())
 	if err != nil {
 		return err
@@ -51,7 +51,7 @@ func (o Options) noteDifferences(notes *wiring.Notes, shell, saved *config.Confi
 	here, there := shell.Vault, saved.Vault
 	takesTokens := here.Auth.Describe().TakesTokens
 	switch {
-	case !shell.UsesVault():
+	case !shell.NeedsVault():
 	case here.Address == "", here.Address != there.Address,
 		here.Namespace != there.Namespace, here.TLS != there.TLS:
 		notes.Addf("put Vault's address, CA and namespace in the vault block of "+saved.File,

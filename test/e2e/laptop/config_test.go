@@ -36,14 +36,26 @@ func TestSetupAddsRulesToAConfig(t *testing.T) {
 		t.Fatalf("the user's part of the config has changed:\n%s", longer)
 	}
 	l.MustRun(t, "credd", "setup", "--rule", l.rule)
-	lab.MustContain(t, l.MustFail(t, "credd", "setup", "--rule", "first.test=secret/other").Stderr, "already", "credd.hcl:")
-	lab.MustContain(t, l.MustFail(t, "credd", "setup", "--remember", "1h").Stderr, "only rules")
-	mustBeUnchanged(t, wired, l.Home, "a repeat and two refusals")
+	lab.MustContain(t, l.MustFail(t, "credd", "setup", "--remember", "1h").Stderr, "other settings")
+	mustBeUnchanged(t, wired, l.Home, "a repeat and a refusal")
 
 	l.MustRun(t, "credd", "setup", "--undo")
 	if lab.ReadFile(t, path) != longer {
 		t.Fatal("undo changed a config that is the user's")
 	}
+}
+
+func TestSetupCorrectsAMistypedPath(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	repo, typo := l.forge.AddRepo(t, "team/app", nil), l.KV+"/typo"
+	mistyped := []string{"setup", "--rule", l.forge.Host + "=" + typo}
+	l.MustRun(t, "credd", mistyped...)
+	l.MustFail(t, "git", "ls-remote", repo)
+
+	lab.MustContain(t, l.MustRun(t, "credd", "setup", "--rule", l.rule).Stderr, "no longer reads "+typo)
+	l.MustRun(t, "git", "ls-remote", repo)
+	lab.MustContain(t, l.MustRun(t, "credd", mistyped...).Stderr, "gives no login yet")
 }
 
 func TestSetupOverridesAnIncludedRule(t *testing.T) {
