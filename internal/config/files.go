@@ -28,7 +28,7 @@ const namedVault = "named vault"
 var authHeader = hcl.BlockHeaderSchema{Type: "auth", LabelNames: []string{"method"}}
 
 var fileSchema = &hcl.BodySchema{
-	Attributes: []hcl.AttributeSchema{{Name: "include"}},
+	Attributes: []hcl.AttributeSchema{{Name: "include"}, {Name: "include_rules"}},
 	Blocks: []hcl.BlockHeaderSchema{
 		{Type: "vault"},
 		{Type: namedVault, LabelNames: []string{"name"}},
@@ -41,8 +41,8 @@ var fileSchema = &hcl.BodySchema{
 	},
 }
 
-// file returns the blocks of one file, and its `include` if it has one.
-func (d *decoder) file(name string, text []byte) (hcl.Blocks, *hcl.Attribute, error) {
+// file returns the blocks of one file, and its keys, all of which include others.
+func (d *decoder) file(name string, text []byte) (hcl.Blocks, hcl.Attributes, error) {
 	if err := userfile.CheckLineEnds(text); err != nil {
 		return nil, nil, failure.Fault.Failf("%s:1: %v", name, err).WithHint("save it with LF or CRLF line ends")
 	}
@@ -57,37 +57,52 @@ func (d *decoder) file(name string, text []byte) (hcl.Blocks, *hcl.Attribute, er
 	}
 	content, diags := body.Content(fileSchema)
 	d.diags = append(d.diags, diags...)
-	return content.Blocks, content.Attributes["include"], nil
+	return content.Blocks, content.Attributes, nil
 }
 
 // files returns the blocks of the config file and of those that it includes,
 // which it notes in c.
 func (d *decoder) files(name string, text []byte, c *Config) (own, included hcl.Blocks, err error) {
-	own, include, err := d.file(name, text)
+	own, keys, err := d.file(name, text)
 	if err != nil {
 		return nil, nil, err
 	}
 	digest := sha256.New()
 	digest.Write(text)
-	c.Includes, c.hasInclude = d.includedFiles(name, include), include != nil
-	for _, path := range c.Includes {
-		text, err := userfile.Read(path)
-		if err != nil {
-			return nil, nil, failure.Fault.Failf("%s: %v", position(include.Range), err).
-				WithHint("make that file readable, or take it out of `include`")
+	c.hasInclude = len(keys) > 0
+	// In this order, so that a file which both keys match may hold only rules.
+	for _, include := range []*hcl.Attribute{keys["include_rules"], keys["include"]} {
+		for _, path := range d.includedFiles(name, include) {
+			if slices.Contains(c.Includes, path) {
+				continue
+			}
+			blocks, text, err := d.includedFile(path, include)
+			if err != nil {
+				return nil, nil, err
+			}
+			c.Includes, included = append(c.Includes, path), append(included, blocks...)
+			fmt.Fprintf(digest, "\x00%s\x00%s", path, text)
 		}
-		blocks, deeper, err := d.file(path, text)
-		if err != nil {
-			return nil, nil, err
-		}
-		if deeper != nil {
-			d.failf(deeper.Range, "an included file cannot include others")
-		}
-		included = append(included, blocks...)
-		fmt.Fprintf(digest, "\x00%s\x00%s", path, text)
 	}
 	digest.Sum(c.Digest[:0])
 	return own, included, nil
+}
+
+// includedFile returns the blocks and the text of a file that this key led to.
+func (d *decoder) includedFile(path string, include *hcl.Attribute) (hcl.Blocks, []byte, error) {
+	text, err := userfile.Read(path)
+	if err != nil {
+		return nil, nil, failure.Fault.Failf("%s: %v", position(include.Range), err).
+			WithHint("make that file readable, or take it out of `%s`", include.Name)
+	}
+	blocks, deeper, err := d.file(path, text)
+	for _, key := range deeper {
+		d.failf(key.Range, "an included file cannot include others")
+	}
+	if include.Name == "include_rules" {
+		blocks = d.onlyRules(blocks)
+	}
+	return blocks, text, err
 }
 
 // IsAllIn reports whether c came from this text and no other file, so that parsing
@@ -102,12 +117,12 @@ func (d *decoder) includedFiles(config string, include *hcl.Attribute) []string 
 	for _, pattern := range d.includePatterns(include) {
 		matches, err := filepath.Glob(pattern)
 		if err != nil {
-			d.failf(include.Range, "include has a pattern that is not well formed")
+			d.failf(include.Range, "%s has a pattern that is not well formed", include.Name)
 		}
 		// Glob takes a folder that it may not enter for an empty one.
 		_, err = os.Stat(pattern)
 		if len(matches) == 0 && (errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ELOOP)) {
-			d.failf(include.Range, "include cannot look for its files: %v", err)
+			d.failf(include.Range, "%s cannot look for its files: %v", include.Name, err)
 		}
 		for _, path := range matches {
 			info, err := os.Stat(path)
@@ -118,7 +133,7 @@ func (d *decoder) includedFiles(config string, include *hcl.Attribute) []string 
 				files = append(files, path)
 			}
 			if len(files) > maxIncludes {
-				d.failf(include.Range, "include matches more than the limit of %d files", maxIncludes)
+				d.failf(include.Range, "%s matches more than the limit of %d files", include.Name, maxIncludes)
 				return nil
 			}
 		}
@@ -150,6 +165,6 @@ func (s Source) IncludePatterns(text []byte) []string {
 		return nil // a large config takes long to parse
 	}
 	d := &decoder{env: s.Env}
-	_, include, _ := d.file(s.File, text)
-	return d.includePatterns(include)
+	_, keys, _ := d.file(s.File, text)
+	return append(d.includePatterns(keys["include"]), d.includePatterns(keys["include_rules"])...)
 }

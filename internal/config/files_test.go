@@ -94,3 +94,40 @@ func TestAFolderThatCannotBeEnteredIsNotTakenForAnEmptyOne(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestIncludeRulesTakesRulesAndNothingElse(t *testing.T) {
+	load := func(includes, text string) (*Config, error) {
+		dir := t.TempDir()
+		_, _ = loadFiles(t, dir, map[string]string{"credd.hcl": includes, "d/a.hcl": text})
+		return Source{File: dir + "/credd.hcl", Env: NewEnv([]string{"POD_NAMESPACE=ci", "PRIVATE=x"})}.Load()
+	}
+	// The second also includes the file as a whole, which must not widen it.
+	for _, includes := range []string{`include_rules = ["d/*.hcl"]`, `include = ["d/a.hcl"];include_rules = ["d/*.hcl"]`} {
+		c, err := load(includes, `rule "*.h.test" { path = "s/${env.POD_NAMESPACE}/auth/${host}" }`)
+		if err != nil || len(c.Rules.All()) != 1 || len(c.Includes) != 1 {
+			t.Errorf("a plain rule gave %v", err)
+		}
+		for text, want := range map[string]string{
+			`vault { address = "https://v.test" }`:                           "only rule blocks",
+			`vault "other" { address = "https://v.test" }`:                   "only rule blocks",
+			`auth "kubernetes" { role = "other" }`:                           "only rule blocks",
+			`socket { allow_uids = ["*"] }`:                                  "only rule blocks",
+			`cache { remember = "1h" }`:                                      "only rule blocks",
+			`aws_profile "default" { path = "aws/sts/a" }`:                   "only rule blocks",
+			`ssh_key "a" { path = "s/a" }`:                                   "only rule blocks",
+			`include = ["b.hcl"]`:                                            "cannot include others",
+			`include_rules = ["b.hcl"]`:                                      "cannot include others",
+			`rule "h.test" {; path = "s/a"; username = env.PRIVATE; }`:       "only env.POD_NAMESPACE",
+			`rule "h.test" {; path = "s/a"; params = {a = [env.PRIVATE]}; }`: "only env.POD_NAMESPACE",
+			`rule "h.test" {; path = "s/a"; params = {(env.PRIVATE) = 1}; }`: "only env.POD_NAMESPACE",
+			`rule "h.test" { path = "s/${env["PRIVATE"]}" }`:                 "only env.POD_NAMESPACE",
+			`rule "h.test" { path = ["s/a", "/auth/token/lookup-self"] }`:    "under auth/",
+			`rule "h.test/{a}/{b}" { path = "auth/${a}/${b}" }`:              "under auth/",
+			`rule "h.test" { path = "team/auth/token/lookup-self" }`:         "under auth/",
+		} {
+			if _, err := load(includes, text); err == nil || !strings.Contains(err.Error(), "d/a.hcl:") || !strings.Contains(err.Error(), want) {
+				t.Errorf("%s gave %v, want %q", text, err, want)
+			}
+		}
+	}
+}
