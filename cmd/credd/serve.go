@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -32,6 +31,8 @@ good one in force.`,
 	source, logger := configFlags(cmd), logFlags(cmd, slog.LevelInfo)
 	install := cmd.Flags().String("install", "",
 		"as a sidecar: put the helpers, their config and the socket in this shared `folder`")
+	writable := cmd.Flags().String("writable", "",
+		"with --install, keep what clients write in this `folder`, whose docker/ they mount")
 	gitScope := cmd.Flags().String("git-scope", string(setup.WholeHost),
 		"with --install, the `scope` that a git rule with a path takes from other helpers: host or path")
 	choices(cmd, "git-scope", string(setup.WholeHost), string(setup.PathOnly))
@@ -44,6 +45,8 @@ good one in force.`,
 			return usagef("--git-scope must be host or path")
 		case cmd.Flags().Changed("git-scope") && *install == "":
 			return usagef("--git-scope needs --install")
+		case *writable != "" && *install == "":
+			return usagef("--writable needs --install")
 		}
 		log, err := logger()
 		if err != nil {
@@ -55,7 +58,8 @@ good one in force.`,
 		}
 		if *install != "" {
 			_, named := namedSocket(cmd)
-			if err := asSidecar(&o, *install, scope, named); err != nil {
+			where := setup.SidecarOptions{Dir: *install, Writable: *writable, GitScope: scope}
+			if err := asSidecar(&o, where, named); err != nil {
 				return err
 			}
 		}
@@ -64,22 +68,18 @@ good one in force.`,
 	return cmd
 }
 
-// asSidecar has the daemon keep dir's files in step with its config.
-func asSidecar(o *daemon.Options, dir string, scope setup.GitScope, keepSocket bool) error {
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return err
-	}
+// asSidecar has the daemon keep an install's files in step with its config.
+func asSidecar(o *daemon.Options, where setup.SidecarOptions, keepSocket bool) error {
 	bin, err := socket.BinDir()
 	if err != nil {
 		return err
 	}
-	sidecar, err := setup.OpenSidecar(dir, bin, scope)
+	sidecar, err := setup.OpenSidecar(where, bin)
 	if err != nil {
 		return err
 	}
 	if !keepSocket {
-		o.Socket = socket.InSidecar(dir)
+		o.Socket = sidecar.Socket()
 	}
 	applyRest := o.Apply
 	o.Apply = func(d *daemon.Daemon) error {

@@ -26,24 +26,49 @@ const (
 	PathOnly  GitScope = "path" // git's other helpers keep the rest of the host
 )
 
-// OpenSidecar makes the folders of a sidecar install in dir, which must be
-// absolute, and copies the programs in from bin.
-func OpenSidecar(dir, bin string, scope GitScope) (*Sidecar, error) {
+// SidecarOptions say where and how to install a sidecar.
+type SidecarOptions struct {
+	Dir      string
+	Writable string // the volume for what callers write; empty for Dir
+	GitScope GitScope
+}
+
+// OpenSidecar makes the folders of a sidecar install, and copies the programs in from bin.
+func OpenSidecar(o SidecarOptions, bin string) (*Sidecar, error) {
+	volume, err := openVolume(o.Dir)
+	if err != nil {
+		return nil, cannotInstall(o.Dir, err)
+	}
+	volume.GitByPath = o.GitScope == PathOnly
+	if o.Writable != "" {
+		if volume.Writable, err = openVolume(o.Writable); err != nil {
+			return nil, cannotInstall(o.Writable, err)
+		}
+	}
+	s := &Sidecar{*volume}
+	if err := s.install(bin); err != nil {
+		return nil, cannotInstall(o.Dir, err)
+	}
+	return s, nil
+}
+
+// Socket returns where the installed helpers look for the daemon.
+func (s *Sidecar) Socket() socket.Path { return socket.InSidecar(s.volume.Dir) }
+
+// openVolume returns a volume that stays open for as long as the process runs.
+func openVolume(dir string) (*wiring.Volume, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
 	if !userfile.Exists(dir) {
 		// The umask must not shut the callers out. A volume keeps the mode it has.
 		if err := cmp.Or(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o755)); err != nil {
-			return nil, cannotInstall(dir, err)
+			return nil, err
 		}
 	}
 	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return nil, cannotInstall(dir, err)
-	}
-	s := &Sidecar{wiring.Volume{Dir: dir, Root: root, GitByPath: scope == PathOnly}}
-	if err := s.install(bin); err != nil {
-		return nil, cannotInstall(dir, errors.Join(err, root.Close()))
-	}
-	return s, nil
+	return &wiring.Volume{Dir: dir, Root: root}, err
 }
 
 func cannotInstall(dir string, err error) error {

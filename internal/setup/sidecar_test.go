@@ -75,7 +75,7 @@ func (v volume) install(patterns ...string) error {
 		v.must(err)
 		needs.Add(pattern, credential.Clients)
 	}
-	sidecar, err := OpenSidecar(v.dir, v.bin, WholeHost)
+	sidecar, err := OpenSidecar(SidecarOptions{Dir: v.dir, GitScope: WholeHost}, v.bin)
 	if err != nil {
 		return err
 	}

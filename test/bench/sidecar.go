@@ -11,13 +11,13 @@ import (
 	"credd/test/lab/load"
 )
 
-// sidecar measures what credd adds to a pod's memory: its own, and its volume,
-// which is a tmpfs there.
+// sidecar measures what credd adds to a pod's memory: its own, and the volume that
+// clients write, which is a tmpfs there.
 func sidecar(t lab.T, r *rig) []row {
-	dir := lab.Dir(t)
+	dir, writable := lab.Dir(t), lab.Dir(t)
 	socket := dir + "/run/credd.sock"
 	config := lab.TempFile(t, "credd.hcl", r.config(r.vault.Endpoint, r.kv, few))
-	daemon := r.Start(t, "credd", "serve", "--install", dir, "--config", config)
+	daemon := r.Start(t, "credd", "serve", "--install", dir, "--writable", writable, "--config", config)
 	defer daemon.Stop(t)
 	daemon.Await(t, func() bool { return r.Run(t, "credd", "ready", "--socket", socket).Code == 0 })
 	load.Each(t, 0, few, func(i int) error {
@@ -26,9 +26,12 @@ func sidecar(t lab.T, r *rig) []row {
 	})
 	time.Sleep(settling)
 
-	memory, volume := anonymous(t, daemon), pagesUnder(t, dir)
-	figure := fmt.Sprintf("%.1f MiB (%.1f and %.1f)", memory+volume, memory, volume)
-	return []row{{"idle sidecar and its volume", figure, "under 40 MiB", memory+volume < 40}}
+	memory, volume := anonymous(t, daemon), pagesUnder(t, writable)
+	figure := fmt.Sprintf("%.1f MiB (%.1f and %.3f)", memory+volume, memory, volume)
+	return []row{
+		{"idle sidecar and its volume in memory", figure, "at most 8 MiB", memory+volume <= 8},
+		{measure: "  its volume on disk", figure: fmt.Sprintf("%.1f MiB", pagesUnder(t, dir))},
+	}
 }
 
 // pagesUnder returns what the files under dir would take in a tmpfs, in MiB.

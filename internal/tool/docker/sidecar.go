@@ -18,11 +18,11 @@ const volumeConfig = "docker/" + configName
 
 // WireVolume changes only credd's own keys, since the callers write this file too.
 func (Tool) WireVolume(v *wiring.Volume, n wiring.Needs) error {
-	// It is not sticky: `docker login` replaces config.json by rename, under any uid.
-	if err := v.Mkdir("docker", 0o777); err != nil {
+	writable, err := v.MkdirWritable("docker") // `docker login` replaces config.json
+	if err != nil {
 		return err
 	}
-	if err := editVolumeConfig(v, n); err != nil {
+	if err := editVolumeConfig(writable, n); err != nil {
 		v.Notes.Addf("remove "+volumeConfig+" and send SIGHUP",
 			"docker may not be wired, since its config.json was left as it is: %v", err)
 	}

@@ -10,8 +10,6 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/google/renameio/v2"
-
 	"credd/internal/socket"
 )
 
@@ -20,6 +18,9 @@ import (
 type Volume struct {
 	Dir  string // absolute, and the same in each container
 	Root *os.Root
+	// Writable, if set, has the folders that callers write. Each caller mounts
+	// them over those of the same name in Root.
+	Writable *Volume
 	// GitByPath makes a git rule with a path leave the rest of its host to git's
 	// other helpers. Otherwise credd is that host's only helper.
 	GitByPath bool
@@ -47,6 +48,17 @@ func (v *Volume) Mkdir(name string, mode fs.FileMode) error {
 	return v.Root.Chmod(name, mode)
 }
 
+// MkdirWritable makes a folder that any caller may write, and returns the volume
+// that has its files. The folder is not sticky, so that one uid can replace
+// another's file by rename.
+func (v *Volume) MkdirWritable(name string) (*Volume, error) {
+	if v.Writable == nil {
+		return v, v.Mkdir(name, 0o777)
+	}
+	// A runtime cannot make the mount point itself in a volume that is read-only.
+	return v.Writable, errors.Join(v.Mkdir(name, 0o755), v.Writable.Mkdir(name, 0o777))
+}
+
 // Write replaces whatever is at name with a file, in one step. It leaves a file
 // that is right already, so that a restart needs no free space.
 func (v *Volume) Write(name string, content io.ReadSeeker, mode fs.FileMode) error {
@@ -71,17 +83,34 @@ func (v *Volume) Rewrite(name string, content io.Reader, old fs.FileInfo) error 
 	return v.replace(name, content, func(f *os.File) error {
 		owner, mode := old.Sys().(*syscall.Stat_t), old.Mode().Perm()
 		if f.Chown(-1, int(owner.Gid)) != nil {
-			mode = mode&^0o070 | mode&0o007<<3 // credd's own group gets no more than anyone
+			mode = groupLikeOthers(mode) // the group is now credd's own
 		}
 		if f.Chown(int(owner.Uid), -1) != nil {
 			// Only root can give a file away. The old owner is now one of its readers.
-			mode |= mode & 0o044 >> 1
+			mode = readersMayWrite(mode)
 		}
 		return f.Chmod(mode)
 	})
 }
 
-// A file is written under its own name with this suffix. The name is fixed so
+// groupLikeOthers returns mode with the group's rights set to those of anyone.
+func groupLikeOthers(mode fs.FileMode) fs.FileMode {
+	owner, others := mode&syscall.S_IRWXU, mode&syscall.S_IRWXO
+	return owner | others<<3 | others
+}
+
+// readersMayWrite lets the group and others write, where mode lets them read.
+func readersMayWrite(mode fs.FileMode) fs.FileMode {
+	if mode&syscall.S_IRGRP != 0 {
+		mode |= syscall.S_IWGRP
+	}
+	if mode&syscall.S_IROTH != 0 {
+		mode |= syscall.S_IWOTH
+	}
+	return mode
+}
+
+// A file or link is made under its own name with this suffix. The name is fixed so
 // that the next start finds what a killed one left.
 const pendingSuffix = ".credd-new"
 
@@ -121,5 +150,12 @@ func (v *Volume) holds(name string, content io.Reader, mode fs.FileMode) bool {
 
 // Link replaces whatever is at name with a link to target, in one step.
 func (v *Volume) Link(target, name string) error {
-	return renameio.SymlinkRoot(v.Root, target, name)
+	pending := name + pendingSuffix
+	if err := v.Root.RemoveAll(pending); err != nil {
+		return err
+	}
+	if err := v.Root.Symlink(target, pending); err != nil {
+		return err
+	}
+	return v.Root.Rename(pending, name)
 }

@@ -101,7 +101,7 @@ func TestGitScope(t *testing.T) {
 	byHost.MustRun(t, "git", "ls-remote", modules)
 	byHost.MustFail(t, "git", "ls-remote", app)
 
-	for _, args := range [][]string{{"--git-scope=path"}, {"--git-scope=repo", "--install", lab.Dir(t)}} {
+	for _, args := range [][]string{{"--git-scope=path"}, {"--writable", lab.Dir(t)}, {"--git-scope=repo", "--install", lab.Dir(t)}} {
 		if result := rig.Run(t, "credd", append([]string{"serve"}, args...)...); result.Code != 2 {
 			t.Errorf("want a usage error: %v", result)
 		}
