@@ -11,10 +11,18 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/spf13/cobra"
+
+	"credd/internal/tool/wiring"
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"credd": main})
+	// setup wants the helpers beside credd, though no transcript calls one.
+	commands := map[string]func(){}
+	for _, name := range wiring.Programs {
+		commands[name] = func() { os.Exit(1) }
+	}
+	commands["credd"] = main
+	testscript.Main(m, commands)
 }
 
 // TestScripts runs the transcripts in testdata. None of them needs Vault.
@@ -28,6 +36,7 @@ func TestScripts(t *testing.T) {
 			env.Defer(func() { _ = os.RemoveAll(runtime) })
 			env.Setenv("XDG_RUNTIME_DIR", runtime)
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
+			env.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return err
 		},

@@ -36,6 +36,7 @@ var parts = []struct {
 	{"logins", logins},
 	{"sidecar", sidecar},
 	{"check", check},
+	{"import", imports},
 }
 
 func main() {

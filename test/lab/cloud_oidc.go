@@ -17,6 +17,7 @@ type OIDCAuth struct {
 	Port string // of the callback that the role allows; nothing listens there
 
 	vault  *Vault
+	people Login  // the provider's users
 	person string // the token with which someone is signed in to the provider
 }
 
@@ -27,15 +28,15 @@ func (v *Vault) OIDCAuth(t T, g Grant) OIDCAuth {
 	check(t, err)
 	o := OIDCAuth{Login: v.enableAuth(t, "oidc"), Port: port, vault: v}
 
-	// The provider signs in only a token that has an entity, which any login gives.
-	people, password := v.enableAuth(t, "userpass"), Canary()
-	v.Write(t, "auth/"+people.Mount+"/users/dev", Data{"password": password})
-	o.person = v.Write(t, people.Path()+"/dev", Data{"password": password}).Auth.Token
+	o.people = v.enableAuth(t, "userpass")
+	v.Write(t, "identity/oidc/scope/profile", Data{"template": `{"preferred_username": {{identity.entity.metadata.username}}}`})
+	o = o.As(t, "dev")
 
 	callback := "http://localhost:" + port + "/oidc/callback"
 	v.Write(t, "identity/oidc/client/"+o.Mount, Data{"redirect_uris": callback, "assignments": "allow_all"})
 	client := v.Read(t, "identity/oidc/client/"+o.Mount)
-	v.Write(t, o.provider(), Data{"issuer": v.Addr, "allowed_client_ids": client.Field("client_id")})
+	v.Write(t, o.provider(),
+		Data{"issuer": v.Addr, "allowed_client_ids": client.Field("client_id"), "scopes_supported": "profile"})
 	v.Write(t, "auth/"+o.Mount+"/config", Data{
 		"oidc_discovery_url":    v.Addr + "/v1/" + o.provider(),
 		"oidc_discovery_ca_pem": ReadFile(t, v.CA.File),
@@ -45,6 +46,19 @@ func (v *Vault) OIDCAuth(t T, g Grant) OIDCAuth {
 	})
 	v.Write(t, "auth/"+o.Mount+"/role/"+o.Role,
 		g.role(Data{"user_claim": "sub", "allowed_redirect_uris": callback}))
+	return o
+}
+
+// As returns o with another person signed in to the provider. The scope `profile`
+// gives their name as the claim preferred_username.
+func (o OIDCAuth) As(t T, name string) OIDCAuth {
+	t.Helper()
+	// The provider signs in only a token that has an entity, which any login gives.
+	login := Data{"password": Canary()}
+	o.vault.Write(t, "auth/"+o.people.Mount+"/users/"+name, login)
+	o.person = o.vault.Write(t, o.people.Path()+"/"+name, login).Auth.Token
+	entity := o.vault.Write(t, "auth/token/lookup", Data{"token": o.person}).Field("entity_id")
+	o.vault.Write(t, "identity/entity/id/"+entity, Data{"metadata": Data{"username": name}})
 	return o
 }
 

@@ -21,28 +21,17 @@ func (r *rig) asAdmin(t *testing.T, admin lab.User, script string, replacements 
 		MustRun(t, "sh", "-ec", strings.NewReplacer(replacements...).Replace(script))
 }
 
+const (
+	loginsPage                          = "docs/logins.md"
+	loginsPageScripts, loginsPageBlocks = 7, 4
+)
+
+// TestLoginsPage covers the sections after that on the browser.
 func TestLoginsPage(t *testing.T) {
 	t.Parallel()
-	scripts := lab.Examples(t, "docs/logins.md", "sh", 5)
-	blocks := lab.Examples(t, "docs/logins.md", "hcl", 4)
+	scripts := lab.Examples(t, loginsPage, "sh", loginsPageScripts)
+	blocks := lab.Examples(t, loginsPage, "hcl", loginsPageBlocks)
 
-	t.Run("oidc", func(t *testing.T) {
-		r := newRig(t)
-		// The page's mount gets the provider and client of the lab's.
-		provider, browser := r.Vault.OIDCAuth(t, lab.Grant{}), lab.NewBrowser(t)
-		client := r.Vault.Read(t, "identity/oidc/client/"+provider.Mount)
-		admin := lab.NewUser(t).Env(
-			"CLIENT_ID="+client.Field("client_id"), "CLIENT_SECRET="+client.Field("client_secret"))
-		discovery := r.Vault.Addr + "/v1/identity/oidc/provider/" + provider.Mount
-		r.asAdmin(t, admin, scripts[0], "8250", provider.Port,
-			"https://sso.example.com", discovery+" oidc_discovery_ca_pem=@"+r.Vault.CA.File)
-
-		r.serve(t, strings.ReplaceAll(blocks[0], "8250", provider.Port))
-		login := r.Env("BROWSER="+browser.Path).Start(t, "credd", "login")
-		provider.SignIn(t, browser.Next(t, login))
-		login.Wait(t).Must(t)
-		r.clone(t).Must(t)
-	})
 	t.Run("stdin", func(t *testing.T) {
 		r := newRig(t)
 		password := lab.Canary()
@@ -50,25 +39,25 @@ func TestLoginsPage(t *testing.T) {
 		r.Vault.Write(t, "auth/userpass/users/dev", lab.Data{"password": password, "token_policies": r.Policy})
 		r.serve(t)
 		// A person would be asked for the password.
-		r.Stdin(password).MustRun(t, "sh", "-ec", strings.Replace(scripts[1], " |", " password=- |", 1))
+		r.Stdin(password).MustRun(t, "sh", "-ec", strings.Replace(scripts[3], " |", " password=- |", 1))
 		r.clone(t).Must(t)
 		r.MustNotLeak(t, r.lastToken(t))
 	})
 	t.Run("aws", func(t *testing.T) {
 		r := newRig(t)
-		r.asAdmin(t, lab.NewUser(t), scripts[2])
+		r.asAdmin(t, lab.NewUser(t), scripts[4])
 		r.tryLogin(t, blocks[1], r.EC2(t).Env...).Must(t)
 	})
 	t.Run("gcp", func(t *testing.T) {
 		r, admin := newRig(t), lab.NewUser(t)
 		admin.WriteFile(t, "vault-service-account.json", r.Cloud.Google.KeyFile)
-		r.asAdmin(t, admin, scripts[3], "ci@acme.iam.gserviceaccount.com", lab.GoogleAccount)
+		r.asAdmin(t, admin, scripts[5], "ci@acme.iam.gserviceaccount.com", lab.GoogleAccount)
 		r.tryLogin(t, blocks[2], r.GKE(t).Env...).Must(t)
 	})
 	t.Run("azure", func(t *testing.T) {
 		r := newRig(t)
 		r.asAdmin(t, lab.NewUser(t).Env("TENANT_ID="+lab.AzureTenant, "PRINCIPAL_ID="+lab.AzurePrincipal,
-			"CLIENT_ID="+lab.AzureClientID, "CLIENT_SECRET="+r.Cloud.Azure.ClientSecret), scripts[4])
+			"CLIENT_ID="+lab.AzureClientID, "CLIENT_SECRET="+r.Cloud.Azure.ClientSecret), scripts[6])
 		r.tryLogin(t, blocks[3], r.AKS(t).Env...).Must(t)
 	})
 }

@@ -21,7 +21,7 @@ func TestDocs(t *testing.T) {
 
 	t.Cleanup(func() { vault.Delete(t, "sys/mounts/ssh") })
 	admin := lab.NewUser(t).Env(vault.Env(vault.RootToken)...)
-	admin.WriteConfig(t, config)
+	admin.WriteFile(t, "company.hcl", config)
 	admin.WriteFile(t, "deploy_key", key.Private)
 	admin.MustRun(t, "sh", "-ec", here(scripts[0]))
 
