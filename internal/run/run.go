@@ -63,7 +63,7 @@ func Command(o Options) (exitCode int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	inherited = o.Variables.withhold(inherited, d.Broker.Config())
+	inherited = slices.DeleteFunc(o.Variables.withhold(inherited, d.Broker.Config()), wired.Withholds)
 	exitCode, err = child.run(slices.Concat(inherited, wired.Env, secrets))
 	if exitCode != 0 {
 		status, _ := control.Connect(d.Socket).Status() // without one there is nothing to add

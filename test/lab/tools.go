@@ -42,6 +42,13 @@ func OldTool(t T, name string) string {
 	return mustFind(t, pinned(t, "old", name), name+"-old")
 }
 
+// AWSTool returns the path of the AWS CLI. It is on no user's PATH, since it calls
+// AWS and the metadata service unless it is told not to.
+func AWSTool(t T) string {
+	t.Helper()
+	return mustFind(t, pinned(t, "aws", "aws"), "aws")
+}
+
 // GitVersions are the gits that the tests run: one from before the authtype and
 // state capabilities, both ends of the range that drops a ready-made header from
 // a large push, and the newest.

@@ -128,8 +128,15 @@ var creddCall = regexp.MustCompile(`(?:^|[/'"\s])credd['"]?\s(?:.*\s)?aws\s(?:.*
 
 // calledProfile returns the aws_profile that a section's process asks credd for, if any.
 func (s *section) calledProfile() string {
-	call := creddCall.FindStringSubmatch(s.get(process))
-	if call == nil || s.profileName() == "" || strings.Contains(call[0], "--"+StoredFlag) {
+	if s.profileName() == "" {
+		return ""
+	}
+	return s.last(process).calledProfile()
+}
+
+func (s setting) calledProfile() string {
+	call := creddCall.FindStringSubmatch(unquote(s.commandLine()))
+	if call == nil || strings.Contains(call[0], "--"+StoredFlag) {
 		return ""
 	}
 	return call[1]

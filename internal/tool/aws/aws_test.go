@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,9 +20,19 @@ import (
 
 const usersConfig = `# aws_secret_access_key = hidden-in-a-comment
 [default]
-output = json
+output = json # hidden-at-the-end
+pw = hidden-under-any-name
 s3 =
-  max_concurrent_requests = 2
+  max_concurrent_requests = 2 ; hidden-nested-comment
+  passphrase = hidden-nested
+  endpoint_url = https://s3.test/?signature=hidden-query
+endpoint_url = https://me:hidden-login@minio.test:9000/a
+
+[services local]
+sts =
+  endpoint_url = https://me:123/hidden@sts.test
+vendor =
+  pw = hidden-in-a-group
 
 [profile  old] ; since the migration
 AWS_ACCESS_KEY_ID=AKIAOLD
@@ -29,6 +40,7 @@ aws_secret_access_key : hidden-old
 azure_default_password = hidden-password
 
 [profile admin]
+  cli_pager =
   role_arn = arn:aws:iam::1:role/admin
   source_profile = admin
   aws_access_key_id = AKIAADMIN
@@ -52,16 +64,23 @@ output = text
 
 [sso-session work]
 sso_region = eu-west-1
+sso_start_url = https://acme.test/start/#/?tab=accounts
 `
 
 const commandsConfig = wiring.Generated + `[default]
 output = json
 s3 =
   max_concurrent_requests = 2
+  endpoint_url = https://s3.test/
+endpoint_url = https://minio.test:9000/a
+[services local]
+sts =
+  endpoint_url = left-out-by-credd
 [profile old]
 credential_process = /opt/credd aws --stored-in HOME/.aws/config old
 [profile admin]
-  role_arn = arn:aws:iam::1:role/admin
+cli_pager =
+role_arn = arn:aws:iam::1:role/admin
 source_profile = admin.stored
 [profile tool]
 credential_process = /opt/credd aws --stored-in HOME/.aws/config --process-under=$0 tool
@@ -74,6 +93,7 @@ credential_process = /opt/credd aws --socket HOME/credd.sock deploy
 region = eu-west-1
 [sso-session work]
 sso_region = eu-west-1
+sso_start_url = https://acme.test/start/#/?tab=accounts
 [profile admin.stored]
 credential_process = /opt/credd aws --stored-in HOME/.aws/config admin
 `
@@ -112,7 +132,7 @@ func TestCommandKeepsTheUsersProfilesAndCopiesNoSecret(t *testing.T) {
 		written, err := os.ReadFile(strings.TrimPrefix(c.Env[0], "AWS_CONFIG_FILE="))
 		must(t, err)
 		got := strings.ReplaceAll(string(written), home, "HOME")
-		if got != commandsConfig || len(c.Notes) > 0 {
+		if got != commandsConfig || len(c.Notes) != 3 || strings.Contains(fmt.Sprint(c.Notes), "hidden") {
 			t.Errorf("the notes are %v, and the file is:\n%s", c.Notes, got)
 		}
 		keys, err := userConfig(home).StoredKeys("old")
@@ -188,7 +208,7 @@ func TestAnyPathAndNameReachTheProgram(t *testing.T) {
 		_ = os.Mkdir(bin, 0o700) // An earlier case may have made both.
 		_ = os.Symlink("/bin/echo", bin+"/credd")
 		line := program{bin: bin}.commandFor(name)
-		read := parseSections("[default]\n" + process + " = " + line).find("default").get(process)
+		read := parseSections("[default]\n"+process+" = "+line, configHeader).find("default").get(process)
 		printed, err := exec.Command("/bin/sh", "-c", read).Output()
 		if err != nil || !strings.HasSuffix(string(printed), " "+name+"\n") {
 			t.Fatalf("%s printed %q, %v", line, printed, err)
@@ -200,10 +220,11 @@ func FuzzCopyHasNoKeys(f *testing.F) {
 	f.Add(usersConfig)
 	f.Add("[default]\nregion =\n aws_secret_access_key = x\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		copied := parseSections(text).withoutSecrets("/opt", "/config").text()
+		text = strings.ReplaceAll(text, "plugins", "") // whose settings may have any name
+		copied := copier{"/opt", "/config", new(wiring.Notes)}.copy(parseSections(text, configHeader)).text()
 		for line := range strings.Lines(strings.ToLower(copied)) {
-			key, _, found := strings.Cut(line, "=")
-			if found && strings.TrimSpace(key) == secretKey {
+			key, value, _ := strings.Cut(line, "=")
+			if strings.TrimSpace(key) == secretKey && strings.TrimSpace(value) != "" {
 				t.Errorf("copied %q", line)
 			}
 		}

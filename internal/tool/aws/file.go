@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,48 +51,96 @@ type section struct {
 }
 
 type setting struct {
-	key, value string
-	text       string // as it was written, with the lines that are nested under it
+	key   string
+	value string         // the rest of its line, less any comment
+	more  []continuation // the lines that are indented under it
+	line  int
 }
 
-// readSections takes a missing file for an empty one, as AWS's clients do.
-func readSections(path string) (sections, error) {
+type continuation struct {
+	text string
+	line int
+}
+
+// readFile takes a missing file for an empty one, as AWS's clients do.
+func readFile(path string) (sections, error) { return read(path, strings.TrimSpace) }
+
+// readSections is readFile for a config file, whose headers have several spellings.
+func readSections(path string) (sections, error) { return read(path, configHeader) }
+
+func read(path string, normal func(header string) string) (sections, error) {
 	text, err := userfile.Read(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, failure.Fault.Failf("cannot read an AWS file: %v", err).WithHint("check %s", path)
 	}
-	return parseSections(string(text)), nil
+	return parseSections(string(text), normal), nil
 }
 
-// parseSections passes over what it does not understand, and joins sections of
-// the same name, as the SDK for Go does.
-func parseSections(text string) sections {
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// parseSections reads as the AWS CLI does, where a line continues a setting if it is
+// indented further than that. Where the CLI would refuse the file, it follows the SDK
+// for Go, which passes over a strange line and joins sections of the same name.
+func parseSections(text string, normal func(header string) string) sections {
 	var all sections
 	byHeader := map[string]*section{}
 	current := &section{} // what comes before the first header belongs to none
-	for line := range strings.FieldsFuncSeq(text, isLineBreak) {
-		line = strings.TrimRight(line, " \t")
+	const noSetting = math.MaxInt
+	settingIndent := noSetting
+	for i, line := range strings.Split(lineEnds.Replace(text), "\n") {
 		trimmed := strings.TrimSpace(line)
+		indent := strings.Index(line, trimmed)
 		switch {
 		case trimmed == "" || trimmed[0] == '#' || trimmed[0] == ';':
+		case indent > settingIndent:
+			last := &current.settings[len(current.settings)-1]
+			last.more = append(last.more, continuation{trimmed, i + 1})
 		case trimmed[0] == '[':
-			header := parseHeader(trimmed)
+			inside, _, _ := strings.Cut(trimmed[1:], "]")
+			header := normal(inside)
 			if byHeader[header] == nil {
 				byHeader[header] = &section{header: header}
 				all = append(all, byHeader[header])
 			}
-			current = byHeader[header]
+			current, settingIndent = byHeader[header], noSetting
 		default:
-			current.addLine(line)
+			if s, ok := parseSetting(trimmed, i+1); ok {
+				current.settings, settingIndent = append(current.settings, s), indent
+			}
 		}
 	}
 	return all
 }
 
-func isLineBreak(r rune) bool { return r == '\n' || r == '\r' }
+func parseSetting(text string, line int) (setting, bool) {
+	at := strings.IndexAny(text, "=:")
+	if at <= 0 {
+		return setting{}, false
+	}
+	key := strings.ToLower(strings.TrimSpace(text[:at]))
+	return setting{key: key, value: strings.TrimSpace(withoutComment(text[at+1:])), line: line}, true
+}
 
-func parseHeader(line string) string {
-	inside, _, _ := strings.Cut(line[1:], "]")
+// nested returns the settings that are indented under s.
+func (s setting) nested() (inner []setting) {
+	for _, c := range s.more {
+		if parsed, ok := parseSetting(c.text, c.line); ok {
+			inner = append(inner, parsed)
+		}
+	}
+	return inner
+}
+
+// commandLine returns the value of a process, whose arguments may go on over several lines.
+func (s setting) commandLine() string {
+	line := s.value
+	for _, c := range s.more {
+		line += " " + c.text
+	}
+	return line
+}
+
+func configHeader(inside string) string {
 	words := strings.Fields(inside)
 	if len(words) > 1 && words[0] == "profile" {
 		return profileHeader(strings.Trim(strings.Join(words[1:], " "), `"'`))
@@ -118,23 +167,6 @@ func (s *section) profileName() string {
 	return strings.Trim(name, `"`)
 }
 
-func (s *section) addLine(line string) {
-	at := strings.IndexAny(line, "=:")
-	indented := line[0] == ' ' || line[0] == '\t'
-	key := strings.ToLower(strings.TrimSpace(line[:max(at, 0)]))
-	last := len(s.settings) - 1
-	// The CLI lets a process's arguments go on over several lines.
-	argument := last >= 0 && s.settings[last].key == process && strings.HasPrefix(key, "-")
-	nested := last >= 0 && (at < 0 || s.settings[last].value == "") && !isSecret(key)
-	switch {
-	case indented && (argument || nested):
-		s.settings[last].text += line + "\n"
-	case key != "":
-		value := strings.TrimSpace(withoutComment(line[at+1:]))
-		s.settings = append(s.settings, setting{key, unquote(value), line + "\n"})
-	}
-}
-
 func withoutComment(value string) string {
 	for _, start := range []string{" #", " ;", "\t#", "\t;"} {
 		value, _, _ = strings.Cut(value, start)
@@ -148,12 +180,6 @@ func unquote(value string) string {
 		return value[1:last]
 	}
 	return value
-}
-
-// isSecret also knows the settings that login tools keep beside AWS's own.
-func isSecret(key string) bool {
-	endings := []string{"secret", "key", "password", "token"}
-	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(key, ending) })
 }
 
 // find returns a section, which is empty and not in the file if there is none.
@@ -171,7 +197,10 @@ func (all sections) text() string {
 	for _, s := range all {
 		text.WriteString("[" + s.header + "]\n")
 		for _, setting := range s.settings {
-			text.WriteString(setting.text)
+			text.WriteString(strings.TrimSpace(setting.key+" = "+setting.value) + "\n")
+			for _, c := range setting.more {
+				text.WriteString("  " + c.text + "\n")
+			}
 		}
 	}
 	return text.String()
@@ -186,11 +215,11 @@ func (s *section) last(key string) setting {
 	return setting{}
 }
 
-func (s *section) get(key string) string { return s.last(key).value }
+func (s *section) get(key string) string { return unquote(s.last(key).value) }
 
 func (s *section) set(key, value string) {
 	s.remove(func(other string) bool { return other == key })
-	s.settings = append(s.settings, setting{key, value, key + " = " + value + "\n"})
+	s.settings = append(s.settings, setting{key: key, value: value})
 }
 
 func (s *section) remove(matches func(key string) bool) {

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"os"
 	"os/exec"
-	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/google/shlex"
@@ -29,38 +27,6 @@ const (
 	noShell    = "$0"
 	shellProbe = "--" + ProcessFlag + "=" + noShell
 )
-
-// withoutSecrets leaves in the original file each profile's keys, and each process,
-// whose arguments may be secret. The credd in bin goes there when a client asks.
-func (all sections) withoutSecrets(bin string, original ConfigFile) sections {
-	printKeys := program{bin, []string{"--" + StoredFlag, string(original)}}
-	runProcess := program{bin, []string{"--" + StoredFlag, string(original), shellProbe}}
-	for _, s := range slices.Clone(all) {
-		name, hasKeys, hasProcess := s.profileName(), s.hasKeys(), s.get(process) != ""
-		s.remove(func(key string) bool { return isSecret(key) || key == accessKey || key == process })
-		switch {
-		case name == "":
-		case hasProcess:
-			s.set(process, runProcess.commandFor(name))
-		case !hasKeys:
-		case s.get(sourceProfile) == name:
-			// A profile can be its own source only if the keys are written in it.
-			source := &section{header: profileHeader(name + ".stored")}
-			source.set(process, printKeys.commandFor(name))
-			s.set(sourceProfile, source.profileName())
-			all = append(all, source)
-		case !s.takesRoleFromElsewhere():
-			s.set(process, printKeys.commandFor(name))
-		}
-	}
-	return all
-}
-
-// takesRoleFromElsewhere reports whether the profile has a setting beside which the
-// SDK for Go refuses a process.
-func (s *section) takesRoleFromElsewhere() bool {
-	return cmp.Or(s.get(sourceProfile), s.get("credential_source"), s.get("web_identity_token_file")) != ""
-}
 
 // StoredKeys returns the keys that are written in one of the file's profiles.
 func (f ConfigFile) StoredKeys(name string) (credential.Credential, error) {
@@ -86,15 +52,15 @@ func (f ConfigFile) ExecProcess(name, under string) error {
 	if err != nil {
 		return err
 	}
-	line := config.find(profileHeader(name)).last(process)
-	if line.value == "" {
+	line := config.find(profileHeader(name)).last(process).commandLine()
+	if line == "" {
 		return f.lacks(process, name)
 	}
 	cannotRun := failure.Fault.Failf("cannot run the %s of the profile %q in %s", process, name, f).
 		WithHint("check its quotes, and that its program exists")
-	argv := []string{"sh", "-c", line.value}
+	argv := []string{"sh", "-c", unquote(line)}
 	if under == noShell {
-		argv, err = shlex.Split(line.text[strings.IndexAny(line.text, "=:")+1:])
+		argv, err = shlex.Split(line)
 	}
 	if err != nil || len(argv) == 0 {
 		return cannotRun

@@ -3,6 +3,8 @@ package wiring
 import (
 	"errors"
 	"os"
+	"slices"
+	"strings"
 
 	"credd/internal/credential"
 )
@@ -16,9 +18,10 @@ type Command struct {
 	// can wire.
 	ChangeHome func(Steps) (*Plan, error)
 
-	Env    []string // NAME=value, to set for the command
-	Logins []Login
-	Notes  Notes
+	Env      []string // NAME=value, to set for the command
+	Withheld []string // the names of variables that it does not inherit
+	Logins   []Login
+	Notes    Notes
 	// Locks are held until the command has ended.
 	Locks []*os.File
 }
@@ -33,6 +36,12 @@ type Login struct {
 	Client     credential.Client
 	Server     string
 	Credential credential.Credential
+}
+
+// Withholds reports whether the command must not inherit a NAME=value.
+func (c *Command) Withholds(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	return slices.Contains(c.Withheld, name)
 }
 
 // Setenv sets a variable for the command.

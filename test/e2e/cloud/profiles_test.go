@@ -141,7 +141,7 @@ func TestLaptopProfile(t *testing.T) {
 	for _, variable := range []string{"AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE"} {
 		lab.MustContain(t, w.Env(variable+"=x").MustRun(t, "credd", "doctor").Stdout, variable+" is set, and wins")
 	}
-	lab.MustContain(t, w.Env("AWS_ACCESS_KEY_ID=x").MustRun(t, "credd", "run", "true").Stderr, "wins")
+	lab.MustContain(t, w.Env("AWS_ACCESS_KEY_ID=x").MustRun(t, "credd", "run", "true").Stderr, "AWS_ACCESS_KEY_ID is set, and wins")
 
 	got := lab.Decode[processReply](t, w.MustRun(t, "credd", "aws", "deploy").Stdout)
 	w.MustRun(t, "credd", "aws", "deploy")

@@ -223,6 +223,7 @@ func TestDoctorsFixTakesWildcardRulesToSkopeo(t *testing.T) {
 	l.WriteConfig(t, l.Proxy.HCL(), lab.Rule("*", l.KV+"/${host}", `clients = ["docker"]`))
 	l.Vault.Put(t, l.KV+"/"+l.forge.Host, lab.Data{"username": "ci", "password": l.forge.Password()})
 	l.MustRun(t, "credd", "setup")
+	l.MustRun(t, "rm", ".config/containers/registries.conf.d/zz-credd.conf")
 	l.MustFail(t, "skopeo", "inspect", "--raw", image)
 
 	warning := finding(t, l.User, checklist.Warn, "wildcard")

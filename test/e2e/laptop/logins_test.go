@@ -60,10 +60,11 @@ func TestRememberWithNoVault(t *testing.T) {
 	u.MustNotLeak(t, forge.Password())
 }
 
-// The server is a stand-in for a host's OAuth service, and the test plays the browser.
-func TestTofuLogin(t *testing.T) {
-	t.Parallel()
-	u, token := lab.NewUser(t), lab.Canary()
+// tofuLogin runs `PROGRAM login`, and returns the host and the token that it issued.
+// The host is a stand-in for an OAuth service, and the test plays the browser.
+func tofuLogin(t *testing.T, u lab.User, program ...string) (host, token string) {
+	t.Helper()
+	token = lab.Canary()
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json") // one reply serves for discovery and for the token
 		fmt.Fprintf(w, `{"login.v1": {"client": "tofu", "authz": "/authz", "token": "/token"}, "access_token": %q}`, token)
@@ -71,11 +72,10 @@ func TestTofuLogin(t *testing.T) {
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{lab.NewForge(t).CA.Issue(t, "login").TLS}}
 	server.StartTLS()
 	defer server.Close()
-	host := server.Listener.Addr().String()
+	host = server.Listener.Addr().String()
 	lab.Must(t, os.Chmod(u.WriteFile(t, "bin/xdg-open", "#!/bin/sh\necho \"$1\" >url.new && mv url.new url\n"), 0o755))
-	u.MustRun(t, "credd", "setup", "--remember", "1h")
 
-	login := u.OnPath(u.Path("bin")).Stdin("yes\n").Start(t, "tofu", "login", host)
+	login := u.OnPath(u.Path("bin")).Stdin("yes\n").Start(t, program[0], append(program[1:], "login", host)...)
 	var opened []byte
 	login.Await(t, func() bool {
 		opened, _ = os.ReadFile(u.Path("url"))
@@ -87,6 +87,15 @@ func TestTofuLogin(t *testing.T) {
 		resp.Body.Close() // tofu may hang up first
 	}
 	login.Wait(t).Must(t)
+	lab.Must(t, os.Remove(u.Path("url")))
+	return host, token
+}
+
+func TestTofuLoginIsRemembered(t *testing.T) {
+	t.Parallel()
+	u := lab.NewUser(t)
+	u.MustRun(t, "credd", "setup", "--remember", "1h")
+	host, token := tofuLogin(t, u, "tofu")
 	lab.MustContain(t, u.MustRun(t, "credd", "get", "--client", "tofu", host).Stdout, token)
 	u.MustNotLeak(t, token)
 }
