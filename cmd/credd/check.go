@@ -37,9 +37,17 @@ its line and a fix. Nothing in the folder is run, and no login is printed.`,
 		if *timeout <= 0 {
 			return usagef("--timeout must be more than 0")
 		}
+		if len(args) == 0 {
+			args = []string{"."}
+		}
 		sources, err := findSources(args, client)
 		if err != nil {
 			return err
+		}
+		if len(sources) == 0 {
+			fmt.Fprintf(os.Stderr, "credd: no source was found under %q\n", strings.Join(args, " or "))
+			fmt.Fprintln(os.Stderr, "hint: check looks for modules, providers, remotes, submodules and images, "+
+				"in files named "+source.FileNames)
 		}
 		options := check.Options{
 			Socket: socketPath(cmd), Offline: *offline, Timeout: *timeout, Progress: showProgress,
@@ -56,7 +64,7 @@ its line and a fix. Nothing in the folder is run, and no login is printed.`,
 			return errors.New("the check was interrupted")
 		case err == nil && *asJSON:
 			err = printJSON(report)
-		case err == nil:
+		case err == nil && len(sources) > 0:
 			printSources(report.Sources)
 		}
 		if err == nil && !report.OK {
@@ -68,9 +76,6 @@ its line and a fix. Nothing in the folder is run, and no login is printed.`,
 }
 
 func findSources(args []string, client credential.Client) ([]source.Source, error) {
-	if len(args) == 0 {
-		args = []string{"."}
-	}
 	var sources []source.Source
 	for _, arg := range args {
 		if _, err := os.Lstat(arg); err == nil {
@@ -148,10 +153,6 @@ func printSources(results []check.Result) {
 		if c.fix != "" {
 			fmt.Printf("%15sfix: %s\n", "", c.fix)
 		}
-	}
-	if len(results) == 0 {
-		fmt.Println("no sources were found")
-		return
 	}
 	fmt.Printf("\n%s: %d passed, %d failed, %d skipped\n", count(len(results), "source"),
 		len(results)-failed-skipped, failed, skipped)

@@ -8,6 +8,8 @@ package check
 import (
 	"context"
 	"net/http"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,9 +18,11 @@ import (
 
 	"credd/internal/check/source"
 	"credd/internal/control"
+	"credd/internal/credential"
 	"credd/internal/failure"
 	"credd/internal/socket"
 	"credd/internal/tool/checklist"
+	"credd/internal/tool/docker"
 	"credd/internal/tool/git"
 	"credd/internal/tool/tofu"
 )
@@ -78,12 +82,34 @@ func Run(ctx context.Context, sources []source.Source, options Options) (Report,
 		return tofu.Default().LoadConfig(c.machine.Home)
 	})
 
+	sources = c.skipDetoured(sources)
 	verdicts, err := c.askAll(ctx, sources)
 	if err != nil {
 		return Report{}, err
 	}
 	compareRefusals(verdicts)
 	return newReport(sources, verdicts), nil
+}
+
+// skipDetoured skips each source that its client's config takes from elsewhere than
+// the host in its address.
+func (c *checker) skipDetoured(sources []source.Source) []source.Source {
+	sources = slices.Clone(sources)
+	detours := sync.OnceValue(func() docker.Detours { return docker.ReadDetours(c.machine.Home) })
+	for i, s := range sources {
+		var reason string
+		switch s.Kind {
+		case source.Provider:
+			config, _ := c.tofuConfig() // a failure is met when the provider is asked for
+			reason = config.ProviderDetour(registryName(config, s.URL), s.RootModule)
+		case source.Image:
+			reason = detours().Of(s.Text, strings.TrimPrefix(s.URL, "https://"))
+		}
+		if reason != "" {
+			sources[i].Kind, sources[i].Reason = source.Skipped, reason
+		}
+	}
+	return sources
 }
 
 // startDaemon starts a personal daemon before any helper does, since that one
@@ -116,7 +142,7 @@ func (c *checker) askAll(ctx context.Context, sources []source.Source) (map[sour
 			continue
 		}
 		verdicts[s.Address] = verdict{}
-		key := queueKey{hostOf(s.URL), s.Kind}
+		key := queueKey{credential.ParseAddress(s.URL).NormalHost(), s.Kind}
 		if queues[key] == nil {
 			queues[key] = &queue{}
 		}
@@ -169,7 +195,7 @@ func (c *checker) askInQueue(ctx context.Context, q *queue, address source.Addre
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	v := c.ask(ctx, address, 0)
-	if v.silentHost != "" && v.silentHost == hostOf(address.URL) {
+	if v.silentHost != "" && v.silentHost == credential.ParseAddress(address.URL).NormalHost() {
 		q.down.Store(&v)
 	} else {
 		q.answered.Store(true)
@@ -182,6 +208,8 @@ func (c *checker) ask(ctx context.Context, address source.Address, hops int) ver
 	switch address.Kind {
 	case source.Git:
 		return c.askGit(ctx, address)
+	case source.Bitbucket:
+		return c.askBitbucket(ctx, address)
 	case source.Download:
 		return c.askDownload(ctx, address, hops)
 	case source.Image, source.OCIModule:

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"credd/internal/check/source"
@@ -23,7 +24,7 @@ const (
 	maxHops = 10
 	maxPage = 1 << 20
 
-	useAnotherSource = "use a git::, oci:// or registry source, or put the login in ~/.netrc"
+	useAnotherSource = "use a git::, oci:// or registry source"
 )
 
 // askDownload asks for an https source. tofu runs no helper for one: its login is
@@ -32,7 +33,7 @@ func (c *checker) askDownload(ctx context.Context, address source.Address, hops 
 	target, _ := url.Parse(address.URL) // it was checked with the source
 	r := request{
 		kind: source.Download, program: string(tofu.Default()), client: credential.Tofu,
-		url: withoutLogin(address.URL),
+		url: credential.ParseAddress(address.URL).WithoutLogin(),
 	}
 	if c.Offline {
 		return newVerdict(Skipped, "", "%s asks no helper for an https source", r.program)
@@ -59,42 +60,58 @@ func (c *checker) askDownload(ctx context.Context, address source.Address, hops 
 	}
 	defer resp.Body.Close()
 
-	isPage := strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html")
+	isPage := isHTML(resp.Header.Get("Content-Type"))
 	wantsLogin := resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
 	switch {
 	case isArchive && resp.StatusCode/100 == 2 && !isPage:
 		return c.fetched(r)
-	case isArchive && resp.StatusCode/100 == 2: // a page to sign in on
-		return c.deniedDownload(r)
+	case isArchive && resp.StatusCode/100 == 2:
+		v := webPage(r, redirection(resp))
+		if !r.sent { // some hosts show that page only to those who send no login
+			v.fix = "correct the URL; if it is private: " + withNetrc(r)
+		}
+		return v
 	case resp.StatusCode/100 == 2:
 		location := cmp.Or(resp.Header.Get("X-Terraform-Get"),
 			metaLocation(io.LimitReader(resp.Body, maxPage)))
-		if location == "" {
+		switch {
+		case location != "":
+			return c.follow(ctx, c.fetched(r), resp.Request.URL, location, hops)
+		case isPage:
 			return localVerdict(source.WebPage(address.URL))
 		}
-		return c.follow(ctx, c.fetched(r), resp.Request.URL, location, hops)
+		return newVerdict(Skipped, "", "it is no archive that check knows, and points to no other source")
 	case wantsLogin && !isArchive && !r.sent && !strings.Contains(target.Path, "/api/"):
 		return localVerdict(source.WebPage(address.URL))
 	case wantsLogin:
-		return c.deniedDownload(r)
+		return c.deniedDownload(r.answered(resp.StatusCode))
 	case resp.StatusCode != http.StatusNotFound:
 		return unexpectedStatus(r.host(), resp.StatusCode)
 	case isArchive:
-		return newVerdict(NotFound, "correct the URL; if it is private, "+useAnotherSource,
+		return newVerdict(NotFound, "correct the URL; if it is private: "+withNetrc(r),
 			"%s has no such archive", r.host())
 	}
 	return newVerdict(NotFound, "for a git repository, write "+source.AsGitSource(address.URL),
 		"%s has no such page", r.host())
 }
 
-// deniedDownload does not advise a rule, since none would be asked.
+// withNetrc returns the way to give an https source its login from Vault, which only
+// Linux has.
+func withNetrc(r request) string {
+	if runtime.GOOS != "linux" {
+		return useAnotherSource
+	}
+	return "credd run --netrc " + shellWord(r.host()) + " -- " + r.program + " init"
+}
+
 func (c *checker) deniedDownload(r request) verdict {
 	if r.sent {
 		return refusedOther(r, wire.Explanation{})
 	}
 	v := c.notWired(r, wire.RuleReport{})
+	v.fix = withNetrc(r)
 	if e, _ := c.explain(r.client, r.asked()); e.Rule == nil {
-		v.status = NoRule
+		v.status, v.fix = NoRule, c.addRule(r)+", then "+v.fix
 	}
 	return v
 }
@@ -155,6 +172,9 @@ func (c *checker) follow(ctx context.Context, soFar verdict, from *url.URL, loca
 	switch {
 	case v.status.Fails():
 		v.silentHost = "" // the first host has answered
+		return v
+	case v.status == Skipped:
+		v.detail = from.Host + " points to a package that was not checked: " + v.detail
 		return v
 	case soFar.status == Public && next.Kind != source.Download:
 		return v

@@ -5,9 +5,10 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 
 	"credd/internal/check/source"
 	"credd/internal/control"
@@ -25,26 +26,60 @@ type listing struct {
 
 func (c *checker) askGit(ctx context.Context, address source.Address) verdict {
 	l := c.listings.get(address.URL, func() listing { return c.list(ctx, address.URL) })
-	if l.refs != nil && !mayExist(address.Version, l.refs) {
-		return newVerdict(NotFound, "correct the ref",
-			"the repository has no branch or tag %q", address.Version)
+	if l.refs == nil || l.status.Fails() {
+		return l.verdict
+	}
+	return l.judgeRef(address.Version, address.Shallow)
+}
+
+// judgeRef says whether tofu can check out a ref, once it has cloned the repository.
+func (l listing) judgeRef(ref string, shallow bool) verdict {
+	tag := strings.TrimPrefix(strings.TrimPrefix(ref, "refs/"), "tags/")
+	isCommit := len(ref) >= 4 && strings.Trim(strings.ToLower(ref), "0123456789abcdef") == ""
+	switch {
+	case ref == "", l.refs["refs/heads/"+ref], l.refs["refs/tags/"+ref]:
+	case shallow:
+		return newVerdict(NotFound, "correct the ref, or remove the depth",
+			"the repository has no branch or tag %q, and with a depth the ref must be one", ref)
+	case ref == "HEAD", l.refs["refs/tags/"+tag], l.refs["refs/heads/"+strings.TrimPrefix(ref, "origin/")]:
+	case isCommit:
+		l.detail += "; the commit was not looked for"
+	case revisionSyntax().MatchString(ref):
+		return newVerdict(Skipped, "", "the repository can be read, but only a clone can tell what %q is", ref)
+	default:
+		return newVerdict(NotFound, "correct the ref", "the repository has no branch or tag %q", ref)
 	}
 	return l.verdict
 }
 
-// mayExist is true of a commit, and of any ref that a list of branches and tags
-// cannot rule out.
-func mayExist(ref string, refs map[string]bool) bool {
-	commit := ref
-	if i := strings.LastIndex(ref, "-g"); i >= 0 {
-		commit = ref[i+len("-g"):] // as in what `git describe` prints
+// revisionSyntax finds a ref that may mean something without being a branch or a tag,
+// such as main~2 or what `git describe` prints.
+var revisionSyntax = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`[~^@:]|^(refs|heads|remotes)/|^origin(/HEAD)?$|-g[[:xdigit:]]{4,}$`)
+})
+
+// askBitbucket asks for bitbucket.org/OWNER/NAME. tofu clones it only if Bitbucket's
+// API, which it asks with no login, knows it.
+func (c *checker) askBitbucket(ctx context.Context, address source.Address) verdict {
+	if c.Offline {
+		return newVerdict(Skipped, "", "written in this way, it works only if it is public")
 	}
-	isCommit := len(commit) >= 4 && strings.Trim(strings.ToLower(commit), "0123456789abcdef") == ""
-	if ref == "" || ref == "HEAD" || isCommit || strings.ContainsAny(ref, "~^@") {
-		return true
+	_, _, name := credential.SplitURL(address.URL)
+	r := request{program: "tofu", url: "https://api.bitbucket.org/2.0/repositories/" + name}
+	resp, err := send(ctx, c.https, http.MethodGet, r.url, nil)
+	if err != nil {
+		return c.unreachable(ctx, r, r.url, err)
 	}
-	return refs[ref] || refs["refs/"+ref] || refs["refs/tags/"+ref] ||
-		refs["refs/heads/"+strings.TrimPrefix(ref, "origin/")]
+	defer resp.Body.Close()
+	switch resp.StatusCode {
+	case http.StatusOK:
+		address.URL = credential.TrimGit(address.URL) + ".git"
+		return c.askGit(ctx, address)
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound:
+		return newVerdict(Invalid, "write "+source.AsGitSource(address.URL)+", followed by any //folder and ?ref",
+			"written in this way, it is looked up with no login, and Bitbucket has no such public repository")
+	}
+	return unexpectedStatus(r.host(), resp.StatusCode)
 }
 
 func (c *checker) list(ctx context.Context, address string) listing {
@@ -56,14 +91,15 @@ func (c *checker) list(ctx context.Context, address string) listing {
 		return listing{verdict: errorVerdict(NotWired, err)}
 	}
 	rewritten := config.Rewrite(address)
-	if hostOf(rewritten) == "" {
+	contacted := credential.ParseAddress(rewritten)
+	if !strings.Contains(rewritten, "://") || contacted.NormalHost() == "" {
 		return listing{verdict: notOverHTTP(address, rewritten)}
 	}
-	r := request{kind: source.Git, program: "git", client: credential.Git, url: withoutLogin(rewritten)}
+	r := request{kind: source.Git, program: "git", client: credential.Git, url: contacted.WithoutLogin()}
 	if c.Offline {
-		r.login = config.LoginFor(c.machine.Home, withoutLogin(address))
+		r.login = config.LoginFor(c.machine.Home, address)
 		r.sendsPath = config.SendsPath(r.url)
-		if hasLogin(address) {
+		if credential.ParseAddress(address).HasLogin() {
 			r.login = checklist.Login{Origin: inTheURL}
 		}
 		r.asksCredd = r.login.Credd
@@ -76,7 +112,7 @@ func (c *checker) list(ctx context.Context, address string) listing {
 		t := listRemote(ctx, config, address, r.url)
 		refs = t.refs
 		v := c.judgeTranscript(ctx, config, address, r, t)
-		if !t.sent {
+		if !t.sent || t.endedOnPage() {
 			return v, 0
 		}
 		return v, t.status
@@ -91,7 +127,7 @@ func (c *checker) list(ctx context.Context, address string) listing {
 		return listing{v, refs}
 	}
 	// git first asks without a login, so a public repository works all the same.
-	if t := listAnonymously(ctx, withoutLogin(address), r.url); t.refs != nil {
+	if t := listAnonymously(ctx, r.url); t.refs != nil && !t.endedOnPage() {
 		return listing{c.judgeTranscript(ctx, config, address, r, t), t.refs}
 	}
 	return listing{verdict: v}
@@ -102,9 +138,8 @@ func (c *checker) list(ctx context.Context, address string) listing {
 func (c *checker) gitPassword(
 	config git.Config, address string, r request,
 ) (_ credential.Secret, mayLogIn bool) {
-	if hasLogin(address) {
-		parsed, _ := url.Parse(address) // hasLogin has parsed it
-		return credential.NewSecret(parsed.User.String()), true
+	if a := credential.ParseAddress(address); a.HasLogin() {
+		return credential.NewSecret(a.Login()), true
 	}
 	// A failure is the helper's to meet.
 	login, found, mints, _ := c.daemon.Peek(r.client, control.TypedAddress(r.url))
@@ -118,7 +153,7 @@ func (c *checker) judgeTranscript(
 	firstHost := r.host()
 	r.url, r.sent, r.asksCredd = t.url, t.sent, t.askedCredd
 	switch {
-	case hasLogin(address) && t.sent:
+	case credential.ParseAddress(address).HasLogin() && t.sent:
 		r.login.Origin = inTheURL
 	case t.sent && t.helper == "":
 		r.login.Origin = cmp.Or(config.LoginFor(c.machine.Home, address).Origin, inTheURL)
@@ -151,19 +186,11 @@ func notOverHTTP(address, rewritten string) verdict {
 	return newVerdict(Skipped, "", "it is fetched %s, where no helper is asked", how)
 }
 
-// withoutLogin returns a URL less its user, its password and its query.
-func withoutLogin(address string) string {
-	parsed, err := url.Parse(address)
-	if err != nil || parsed.Host == "" {
-		return address
-	}
-	parsed.User, parsed.RawQuery, parsed.Fragment = nil, "", ""
-	return parsed.String()
-}
-
 func (c *checker) judgeGit(ctx context.Context, r request, t transcript) verdict {
 	const fix = "correct the URL"
 	switch {
+	case t.endedOnPage():
+		return webPage(r, t.movedTo)
 	case t.refs != nil:
 		return c.fetched(r)
 	case ctx.Err() != nil:
@@ -173,12 +200,12 @@ func (c *checker) judgeGit(ctx context.Context, r request, t transcript) verdict
 	case t.connectionError != "":
 		return cannotConnect(r.host(), "git", t.connectionError)
 	case t.status == http.StatusUnauthorized, t.status == http.StatusForbidden && r.sent:
-		return c.denied(r)
-	case t.status >= http.StatusInternalServerError, t.status == http.StatusTooManyRequests:
-		return unexpectedStatus(r.host(), t.status)
-	case t.status == 0:
+		return c.denied(r.answered(t.status))
+	case t.status == 0, t.status == http.StatusOK:
 		return newVerdict(Unreachable, "run `git ls-remote` on the URL to see why",
-			"git failed before %s answered", r.host())
+			"git could not list the repository at %s", r.host())
+	case t.status != http.StatusNotFound:
+		return unexpectedStatus(r.host(), t.status)
 	case r.sent:
 		return c.absent(r, "repository", fix)
 	}
@@ -195,11 +222,9 @@ func (c *checker) noteAccounts(v *verdict, r request, config git.Config, address
 		return
 	}
 	v.detail += "; the host has more than one account in Vault, and "
-	parsed, err := url.Parse(address)
-	if err == nil && parsed.User != nil && !source.HasLogin(address) {
+	if a := credential.ParseAddress(address); a.Login() != "" && !a.HasLogin() {
 		v.detail += "some builds of git do not tell credd the user in a URL"
-		v.fix = "git config --global " + shellWord("credential."+r.url+".username") + " " +
-			shellWord(parsed.User.Username())
+		v.fix = fmt.Sprintf("in git's config, set credential.%s.username to %s", r.url, a.Login())
 		return
 	}
 	v.detail += "git does not say which it wants"

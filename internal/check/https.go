@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -14,6 +15,8 @@ import (
 	"runtime"
 	"strings"
 
+	"credd/internal/credential"
+	"credd/internal/tool/docker"
 	"credd/internal/wire"
 )
 
@@ -53,10 +56,10 @@ func send(
 // unreachable is the verdict on a request that got no response. It names the
 // host that failed, which after a redirect is not the one that was asked.
 func (c *checker) unreachable(ctx context.Context, r request, address string, err error) verdict {
-	if failed, ok := errors.AsType[*url.Error](err); ok && hostOf(failed.URL) != "" {
-		address = failed.URL
+	host := credential.ParseAddress(address).NormalHost()
+	if failed, ok := errors.AsType[*url.Error](err); ok && strings.Contains(failed.URL, "://") {
+		host = cmp.Or(credential.ParseAddress(failed.URL).NormalHost(), host)
 	}
-	host := hostOf(address)
 	if ctx.Err() != nil {
 		return c.timedOut(host)
 	}
@@ -94,6 +97,30 @@ func unexpectedStatus(host string, status int) verdict {
 		"%s answered with HTTP %d", host, status)
 }
 
+func isHTML(contentType string) bool {
+	return strings.HasPrefix(strings.ToLower(contentType), "text/html")
+}
+
+// redirection returns where a response came from, if the request was for another URL.
+func redirection(resp *http.Response) string {
+	if resp.Request.Response == nil {
+		return ""
+	}
+	return resp.Request.URL.String()
+}
+
+// webPage is the verdict on a host that answers a client as it would a browser, such
+// as with a page to sign in on. movedTo is where it redirected to, if it did.
+func webPage(r request, movedTo string) verdict {
+	fix := fmt.Sprintf("correct the source, or ask whoever runs %s to let %s log in without a browser",
+		r.host(), r.program)
+	if movedTo == "" {
+		return newVerdict(Unreachable, fix, "%s answers %s with a web page", r.host(), r.program)
+	}
+	return newVerdict(Unreachable, fix, "%s redirects %s to the web page %s", r.host(), r.program,
+		credential.ParseAddress(movedTo).WithoutLogin())
+}
+
 // untrusted is the verdict on a CA that tofu or docker does not know. git keeps
 // a list of its own, which people often mend alone.
 func (c *checker) untrusted(program, host string, rejected *tls.CertificateVerificationError) verdict {
@@ -111,10 +138,9 @@ func (c *checker) untrusted(program, host string, rejected *tls.CertificateVerif
 	v.detail += ", though git does, through " + file
 	switch {
 	case program == "docker":
-		v.fix = fmt.Sprintf("sudo install -D -m 644 %s %s", shellWord(file),
-			shellWord("/etc/docker/certs.d/"+host+"/from-git.crt")) // a ca.crt may be there already
+		v.fix = "copy " + file + " into " + docker.CADir(host) + ", with a name that ends in .crt"
 	case runtime.GOOS != "darwin": // where only the keychain counts
-		v.fix = "export SSL_CERT_FILE=" + shellWord(file)
+		v.fix = "set SSL_CERT_FILE to " + file
 	}
 	return v
 }
@@ -163,7 +189,7 @@ func (c *checker) untrustedByGit(ctx context.Context, r request) verdict {
 	case override != "":
 		v.fix = "add its CA to " + override + ", which GIT_SSL_CAINFO names"
 	case resp.TLS != nil && signedBy(file, resp.TLS.PeerCertificates):
-		v.fix = "git config --global " + shellWord("http.https://"+host+"/.sslCAInfo") + " " + shellWord(file)
+		v.fix = "in git's config, set http.https://" + host + "/.sslCAInfo to " + file
 	default:
 		v.fix = "add its CA to the file that git's http.sslCAInfo names"
 	}

@@ -1,18 +1,23 @@
 package check
 
 import (
+	"cmp"
 	"context"
+	"net/http"
 	"net/url"
 	"os"
 	"strconv"
 	"strings"
 
-	"credd/internal/check/source"
+	"credd/internal/credential"
 	"credd/internal/tool/git"
 )
 
 // creddHelper stands for credd's own in transcript.helper.
 const creddHelper = "credd"
+
+// listPath is what git adds to a repository's URL in its first request.
+const listPath = "/info/refs"
 
 // urlHelper gives git the login that was written in a URL.
 const urlHelper = `!f() { printf 'username=%s\npassword=%s\n' "$URL_USERNAME" "$URL_PASSWORD"; }; f`
@@ -23,6 +28,8 @@ type transcript struct {
 	url  string          // after any redirect, and without a login
 
 	status          int    // of the last HTTP response
+	isPage          bool   // that response was HTML
+	movedTo         string // where the last redirect led
 	connectionError string // in curl's words
 
 	askedCredd bool
@@ -35,23 +42,24 @@ type transcript struct {
 func listRemote(ctx context.Context, config git.Config, address, contacted string) transcript {
 	var env []string
 	overrides := config.ReadOnlyHelpers()
-	if hasLogin(address) {
-		parsed, _ := url.Parse(address) // hasLogin has parsed it
+	if a := credential.ParseAddress(address); a.HasLogin() {
 		// On the command line it would be visible, and git would offer it to the user's helpers.
-		password, _ := parsed.User.Password()
-		env = append(env, "URL_USERNAME="+parsed.User.Username(), "URL_PASSWORD="+password)
-		overrides = []git.Override{{Key: "credential.helper"}, {
-			Key:   "credential." + parsed.Scheme + "://" + parsed.Host + ".helper",
-			Value: urlHelper,
-		}}
-		address = withoutLogin(address)
+		user, password, _ := strings.Cut(a.Login(), ":")
+		user, _ = url.PathUnescape(user) // it was checked with the source
+		password, _ = url.PathUnescape(password)
+		env = append(env, "URL_USERNAME="+user, "URL_PASSWORD="+password)
+		overrides = []git.Override{
+			{Key: "credential.helper"},
+			{Key: "credential." + a.Scheme + "://" + a.NormalHost() + ".helper", Value: urlHelper},
+		}
+		address = a.WithoutLogin()
 	}
 	return lsRemote(ctx, address, contacted, append(env, git.OverrideVariable(overrides))...)
 }
 
 // listAnonymously asks for a repository with no helper.
-func listAnonymously(ctx context.Context, address, contacted string) transcript {
-	return lsRemote(ctx, address, contacted, git.OverrideVariable([]git.Override{{Key: "credential.helper"}}))
+func listAnonymously(ctx context.Context, address string) transcript {
+	return lsRemote(ctx, address, address, git.OverrideVariable([]git.Override{{Key: "credential.helper"}}))
 }
 
 // lsRemote runs the real git, from outside any repository. It may use http and
@@ -78,17 +86,10 @@ func lsRemote(ctx context.Context, address, contacted string, env ...string) tra
 	return t
 }
 
-// hasLogin reports whether a web URL has a password or token before its host.
-func hasLogin(address string) bool {
-	parsed, err := url.Parse(address)
-	return err == nil && parsed.User != nil && hostOf(address) != "" && source.HasLogin(address)
-}
-
 // readTrace follows git's requests. What a host says can appear in the trace
 // only after a prefix of git's own, such as "remote:".
 func readTrace(trace, contacted string) transcript {
 	t := transcript{url: contacted}
-	var location string
 	unasked := false // git sent a login before it asked any helper, or was challenged
 	for line := range strings.Lines(trace) {
 		line = strings.TrimSpace(line)
@@ -97,15 +98,18 @@ func readTrace(trace, contacted string) transcript {
 		name, value, _ := strings.Cut(header, ": ")
 		switch {
 		case isSent && (strings.HasPrefix(header, "GET ") || strings.HasPrefix(header, "POST ")):
-			t.url, t.sent, location = redirected(t.url, location), false, ""
+			t.sent = false
 		case isSent && strings.EqualFold(name, "Authorization"):
 			t.sent, unasked = true, unasked || t.status == 0 && t.helper == ""
 		case isReceived && strings.HasPrefix(header, "HTTP/"):
 			_, status, _ := strings.Cut(header, " ")
 			status, _, _ = strings.Cut(status, " ")
 			t.status, _ = strconv.Atoi(status)
+			t.isPage = false
+		case isReceived && strings.EqualFold(name, "Content-Type"):
+			t.isPage = isHTML(value)
 		case isReceived && strings.EqualFold(name, "Location") && t.status/100 == 3:
-			location = value
+			t.redirect(value)
 		case strings.HasPrefix(line, git.HelperMark):
 			t.helper = strings.TrimPrefix(line, git.HelperMark)
 		case strings.HasPrefix(line, "trace: run_command: ") && isCreddGet(line):
@@ -113,7 +117,6 @@ func readTrace(trace, contacted string) transcript {
 		case strings.HasPrefix(line, "fatal: unable to access '") &&
 			!strings.Contains(line, "returned error"):
 			_, t.connectionError, _ = strings.Cut(line, "/': ")
-			t.url = redirected(t.url, location)
 		}
 	}
 	if unasked {
@@ -128,15 +131,26 @@ func isCreddGet(line string) bool {
 		!strings.Contains(line, git.HelperMark)
 }
 
-// redirected returns the repository that a Location header names.
-func redirected(from, location string) string {
-	base, err := url.Parse(from + "/info/refs")
-	if err != nil || location == "" {
-		return from
+// redirect follows a Location header. Only one that leads to a repository's list
+// of refs changes which repository is asked for.
+func (t *transcript) redirect(location string) {
+	from, err := url.Parse(cmp.Or(t.movedTo, t.url+listPath))
+	if err != nil {
+		return
 	}
-	to, err := base.Parse(location)
-	if err != nil || hostOf(to.String()) == "" {
-		return from
+	to, err := from.Parse(location)
+	if err != nil || credential.ParseAddress(to.String()).NormalHost() == "" {
+		return
 	}
-	return strings.TrimSuffix(withoutLogin(to.String()), "/info/refs")
+	t.movedTo = credential.ParseAddress(to.String()).WithoutLogin()
+	if repository, found := strings.CutSuffix(t.movedTo, listPath); found {
+		t.url = repository
+	}
+}
+
+// endedOnPage reports whether git was led to something other than a repository. It
+// takes some pages for a repository that is empty.
+func (t transcript) endedOnPage() bool {
+	leftRepository := t.movedTo != "" && !strings.HasSuffix(t.movedTo, listPath)
+	return len(t.refs) == 0 && (leftRepository || t.isPage && t.status == http.StatusOK)
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -28,6 +30,8 @@ const manifestTypes = "application/vnd.oci.image.index.v1+json, " +
 	"application/vnd.docker.distribution.manifest.list.v2+json, " +
 	"application/vnd.docker.distribution.manifest.v2+json"
 
+const moduleArtifact = "application/vnd.opentofu.modulepkg"
+
 // askOCI asks for the manifest of an image, or of a module in an OCI registry.
 func (c *checker) askOCI(ctx context.Context, address source.Address) verdict {
 	_, host, repository := credential.SplitURL(address.URL)
@@ -50,37 +54,58 @@ func (c *checker) askOCI(ctx context.Context, address source.Address) verdict {
 	}
 
 	r.sent = login.Password.IsSet()
-	ask := func() (verdict, int) { return c.askManifest(ctx, r, login, address) }
+	t := c.trialOf(r, login.Password)
+	ask := func() (verdict, int) { return c.askManifest(ctx, r, login, address, t) }
 	if !r.sent {
 		v, _ := ask()
 		return v
 	}
-	v, _ := c.trialOf(r, login.Password).try(ctx, ask)
+	v, _ := t.try(ctx, ask)
 	return v
 }
 
 // askManifest is an [attempt].
 func (c *checker) askManifest(
-	ctx context.Context, r request, login helperAnswer, address source.Address,
+	ctx context.Context, r request, login helperAnswer, address source.Address, t *trial,
 ) (_ verdict, loginStatus int) {
 	_, host, repository := credential.SplitURL(address.URL)
+	registry, err := name.NewRegistry(host)
+	if err != nil {
+		return newVerdict(Invalid, "correct the source", "%s is not the name of a registry", host), 0
+	}
 	via := &registryTransport{inner: c.https}
 	if address.Kind == source.Image {
 		via.inner, via.plainLoopback = c.trusting(docker.CAFiles(c.machine.Home, host)), true
 	}
-	status, err := headManifest(ctx, via, authenticator(login.Credential), host, repository,
-		address.Version)
+	auth := authenticator(login.Credential)
+	if t.ignored.Load() {
+		auth = authn.Anonymous
+	}
+	m, err := fetchManifest(ctx, via, auth, registry.Repo(repository), address)
 	if err != nil {
 		return c.unreachable(ctx, r, address.URL, err), 0
 	}
-	loginStatus = status
-	if via.gaveToken.Load() {
+	loginStatus = m.status
+	if r.sent && via.gaveToken.Load() {
+		// Harbor answers a wrong password with an anonymous token, unless no scope is asked for.
+		t.confirm.Do(func() {
+			_, err := transport.NewWithContext(ctx, registry, auth, via, nil)
+			status, _ := statusIn(err)
+			t.ignored.Store(status == http.StatusUnauthorized)
+		})
 		loginStatus = http.StatusOK
 	}
-	return c.judgeManifest(r, login, via, status), loginStatus
+	switch {
+	case !t.ignored.Load():
+	case m.status == http.StatusOK:
+		r.sent = false
+	case m.status == http.StatusUnauthorized, m.status == http.StatusForbidden:
+		return c.denied(r), loginStatus
+	}
+	return c.judgeManifest(r, login, via, m), loginStatus
 }
 
-func (c *checker) judgeManifest(r request, login helperAnswer, via *registryTransport, status int) verdict {
+func (c *checker) judgeManifest(r request, login helperAnswer, via *registryTransport, m manifest) verdict {
 	noun := "image"
 	if r.kind == source.OCIModule {
 		noun = "module"
@@ -88,22 +113,28 @@ func (c *checker) judgeManifest(r request, login helperAnswer, via *registryTran
 	if via.isGitLab.Load() {
 		r.scope = "the scope read_registry"
 	}
+	served := m.status == http.StatusOK && (login.err == nil || !via.wantsBasic.Load())
 	switch {
+	case m.isPage:
+		return webPage(r, m.movedTo)
 	case r.kind == source.OCIModule && via.wantsBasic.Load() && !r.sent && login.err == nil:
 		return c.denied(r) // tofu must log in to /v2/ first, even for a public module
-	case status == http.StatusOK && (login.err == nil || !via.wantsBasic.Load()):
+	case served && r.kind == source.OCIModule && m.ArtifactType != moduleArtifact:
+		return newVerdict(NotFound, "correct its name or tag, or push it with that type",
+			"what %s has under that name is not of the artifact type %s", r.host(), moduleArtifact)
+	case served:
 		return c.fetched(r)
 	case login.err != nil:
 		return c.helperFailed(r, login.err)
-	case status == http.StatusNotFound:
+	case m.status == http.StatusNotFound:
 		return c.absent(r, noun+" or tag", "correct its name or tag")
-	case status != http.StatusUnauthorized && status != http.StatusForbidden:
-		return unexpectedStatus(r.host(), status)
-	case r.sent && via.gaveToken.Load():
+	case m.status != http.StatusUnauthorized && m.status != http.StatusForbidden:
+		return unexpectedStatus(r.host(), m.status)
+	case m.status == http.StatusUnauthorized && r.sent && via.gaveToken.Load():
 		// The login was good for a token, which then does not cover this repository.
 		return c.absent(r, noun, "correct its name")
 	}
-	return c.denied(r)
+	return c.denied(r.answered(m.status))
 }
 
 func (c *checker) ociLogin(kind source.Kind, host, repository string) (checklist.Login, error) {
@@ -127,25 +158,46 @@ func authenticator(login credential.Credential) authn.Authenticator {
 	return &authn.Basic{Username: login.Username, Password: login.Password.Reveal()}
 }
 
-// headManifest returns the status with which the registry or its token service
-// answers. Docker Hub does not count a HEAD as a pull.
-func headManifest(
-	ctx context.Context, via http.RoundTripper, auth authn.Authenticator, host, path, version string,
-) (int, error) {
-	registry, err := name.NewRegistry(host)
+// A manifest is what a registry or its token service answers about one.
+type manifest struct {
+	status       int
+	isPage       bool
+	movedTo      string
+	ArtifactType string // read for a module alone
+}
+
+// fetchManifest asks for an image with HEAD, which Docker Hub does not count as a pull.
+func fetchManifest(
+	ctx context.Context, via http.RoundTripper, auth authn.Authenticator, repository name.Repository,
+	address source.Address,
+) (m manifest, err error) {
+	scopes := []string{repository.Scope(transport.PullScope)}
+	authorized, err := transport.NewWithContext(ctx, repository.Registry, auth, via, scopes)
 	if err != nil {
-		return 0, errors.New("it is not the name of a registry")
+		m.status, err = statusIn(err)
+		return m, err
 	}
-	scopes := []string{registry.Repo(path).Scope(transport.PullScope)}
-	authorized, err := transport.NewWithContext(ctx, registry, auth, via, scopes)
-	if err == nil {
-		manifest := "https://" + registry.RegistryStr() + "/v2/" + path + "/manifests/" + url.PathEscape(version)
-		var resp *http.Response
-		resp, err = send(ctx, authorized, http.MethodHead, manifest, http.Header{"Accept": {manifestTypes}})
-		if err == nil {
-			return resp.StatusCode, resp.Body.Close()
-		}
+	method := http.MethodHead
+	if address.Kind == source.OCIModule {
+		method = http.MethodGet
 	}
+	_, _, path := credential.SplitURL(address.URL)
+	target := "https://" + repository.RegistryStr() + "/v2/" + path + "/manifests/" + url.PathEscape(address.Version)
+	resp, err := send(ctx, authorized, method, target, http.Header{"Accept": {manifestTypes}})
+	if err != nil {
+		m.status, err = statusIn(err)
+		return m, err
+	}
+	defer resp.Body.Close()
+	_ = json.NewDecoder(io.LimitReader(resp.Body, maxPage)).Decode(&m) // anything else has no type
+	m.status, m.movedTo = resp.StatusCode, redirection(resp)
+	m.isPage = m.status == http.StatusOK && isHTML(resp.Header.Get("Content-Type"))
+	return m, nil
+}
+
+// statusIn returns the status that the library has failed on, or else an error that
+// quotes no reply.
+func statusIn(err error) (int, error) {
 	answered, hasStatus := errors.AsType[*transport.Error](err)
 	failed, isConnection := errors.AsType[*url.Error](err)
 	switch {
@@ -155,7 +207,6 @@ func headManifest(
 	case isConnection && errors.As(failed, new(transportError)):
 		return 0, failed
 	}
-	// The library's other errors quote what the token service said.
 	return 0, errors.New("its token service cannot be used")
 }
 

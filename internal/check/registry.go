@@ -1,9 +1,11 @@
 package check
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -12,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/go-version"
+	"github.com/opentofu/svchost"
+	"github.com/opentofu/svchost/disco"
 
 	"credd/internal/check/source"
 	"credd/internal/credential"
@@ -52,10 +56,7 @@ func (c *checker) askRegistry(ctx context.Context, address source.Address) verdi
 	if err != nil {
 		return errorVerdict(NotWired, err)
 	}
-	_, host, name := credential.SplitURL(address.URL)
-	if config.Program == tofu.Terraform && host == "registry.opentofu.org" {
-		host = "registry.terraform.io" // what terraform takes an address without a host for
-	}
+	host, name, _ := strings.Cut(registryName(config, address.URL), "/")
 	r := request{kind: address.Kind, program: string(config.Program), client: credential.Tofu,
 		url: "https://" + host}
 	r.login = config.LoginFor(host)
@@ -63,9 +64,6 @@ func (c *checker) askRegistry(ctx context.Context, address source.Address) verdi
 		r.login = terragruntLogin(config, r.url)
 	}
 	r.asksCredd = r.login.Credd
-	if mirror := config.ProviderMirror(host + "/" + name); address.Kind == source.Provider && mirror != "" {
-		return newVerdict(Skipped, "", "%s may take it from a mirror, because of %s", r.program, mirror)
-	}
 	if c.Offline {
 		return c.offline(r)
 	}
@@ -90,13 +88,25 @@ func (c *checker) askRegistry(ctx context.Context, address source.Address) verdi
 	if strings.Contains(found.base.Path, "/api/v4/packages/") {
 		call.scope = "the scope read_api (read_package_registry for a deploy token)"
 	}
+	if address.Kind == source.TerragruntModule { // which lists no versions
+		return call.fetchModule(ctx, call.getFirst, found.base.JoinPath(name, address.Version))
+	}
 	return call.fetch(ctx, found.base, name, address.Version)
+}
+
+// registryName returns the HOST/NAME of a module or a provider.
+func registryName(config tofu.Config, address string) string {
+	_, host, name := credential.SplitURL(address)
+	if config.Program == tofu.Terraform && host == "registry.opentofu.org" {
+		host = "registry.terraform.io" // what terraform takes an address without a host for
+	}
+	return host + "/" + name
 }
 
 // terragruntHost returns the name under which terragrunt looks for a URL's token,
 // which has no port.
 func terragruntHost(address string) string {
-	return (&url.URL{Host: hostOf(address)}).Hostname()
+	return (&url.URL{Host: credential.ParseAddress(address).NormalHost()}).Hostname()
 }
 
 func terragruntLogin(config tofu.Config, address string) checklist.Login {
@@ -114,7 +124,7 @@ func (call registryCall) noun() string {
 	return "module"
 }
 
-// get returns a successful response and its body, or else the verdict.
+// get returns the reply, and a verdict unless that is a success.
 func (call registryCall) get(ctx context.Context, address string) (reply, verdict) {
 	header := http.Header{}
 	if call.sent {
@@ -126,15 +136,18 @@ func (call registryCall) get(ctx context.Context, address string) (reply, verdic
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxOutput))
+	answer := reply{resp.StatusCode, resp.Request.URL, resp.Header, body}
 	switch status := resp.StatusCode; {
 	case err != nil:
 		return reply{}, call.unreachable(ctx, call.request, address, err)
+	case status == http.StatusOK && isHTML(resp.Header.Get("Content-Type")) && len(body) > 0 && !json.Valid(body):
+		return reply{}, webPage(call.request, redirection(resp))
 	case status/100 == 2:
-		return reply{status, resp.Request.URL, resp.Header, body}, verdict{}
+		return answer, verdict{}
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		return reply{status: status}, call.denied(call.request)
+		return answer, call.denied(call.answered(status))
 	case status == http.StatusNotFound:
-		return reply{status: status}, call.absent(call.request, call.noun(), "correct its name")
+		return answer, call.absent(call.request, call.noun(), "correct its name")
 	}
 	return reply{}, unexpectedStatus(call.host(), resp.StatusCode)
 }
@@ -146,26 +159,46 @@ type reply struct {
 	body   []byte
 }
 
+// A discovery is how tofu's own library reaches a host: through [registryCall.get],
+// which has the verdict on a failure.
+type discovery struct {
+	registryCall
+	fault verdict
+}
+
+func (d *discovery) RoundTrip(req *http.Request) (*http.Response, error) {
+	document, fault := d.get(req.Context(), req.URL.String())
+	if fault.status != "" && document.status != http.StatusNotFound {
+		d.fault = fault
+		return nil, errors.New(fault.detail)
+	}
+	if d.kind == source.TerragruntModule {
+		document.header.Set("Content-Type", "application/json") // it takes any
+	}
+	return &http.Response{
+		StatusCode: document.status, Header: document.header, Request: &http.Request{URL: document.url},
+		Body: io.NopCloser(bytes.NewReader(document.body)),
+	}, nil
+}
+
 // discover reads the host's discovery document, unless the user's config has one.
 func (call registryCall) discover(ctx context.Context, config tofu.Config) registry {
-	service, address := call.noun()+"s.v1", call.url+"/.well-known/terraform.json"
-	base, _ := url.Parse(address) // its host has been checked
-	location, configured := config.Service(call.host(), service)
-	if !configured {
-		document, fault := call.get(ctx, address)
-		if fault.status != "" && document.status != http.StatusNotFound {
-			return registry{fault: fault}
-		}
-		var services map[string]json.RawMessage
-		_ = json.Unmarshal(document.body, &services) // anything else offers no service
-		if json.Unmarshal(services[service], &location) == nil {
-			base = document.url
-		}
+	service, host, via := call.noun()+"s.v1", svchost.Hostname(call.host()), &discovery{registryCall: call}
+	hosts := disco.New(disco.WithHTTPClient(&http.Client{Transport: via}))
+	if location, configured := config.Service(call.host(), service); configured && call.kind != source.TerragruntModule {
+		hosts.ForceHostServices(host, map[string]any{service: location})
 	}
-	base, err := base.Parse(location)
-	if location == "" || err != nil || hostOf(base.String()) == "" || base.User != nil {
+	base, err := hosts.DiscoverServiceURL(ctx, host, service)
+	_, isAbsent := errors.AsType[*disco.ErrServiceNotProvided](err)
+	switch {
+	case via.fault.status != "":
+		return registry{fault: via.fault}
+	case isAbsent:
 		return registry{fault: newVerdict(NotFound, "correct the source",
 			"%s has no %s registry", call.host(), call.noun())}
+	case err != nil: // which can quote the document
+		return registry{fault: newVerdict(Unreachable, "ask whoever runs the host",
+			"%s does not name a %s URL in a discovery document of the type application/json", call.host(), service)}
 	}
 	return registry{base: base}
 }
@@ -220,12 +253,27 @@ func (call registryCall) fetch(ctx context.Context, base *url.URL, name, constra
 		}
 		return call.fetched(call.request)
 	}
-	download, fault := call.get(ctx, base.JoinPath(name, chosen, "download").String())
+	return call.fetchModule(ctx, call.get, base.JoinPath(name, chosen))
+}
+
+// fetchModule asks where the package of one version is, and then for the package.
+func (call registryCall) fetchModule(
+	ctx context.Context, get func(context.Context, string) (reply, verdict), release *url.URL,
+) verdict {
+	download, fault := get(ctx, release.JoinPath("download").String())
 	if fault.status != "" {
 		return fault
 	}
-	var answer struct{ Location string }
+	var answer struct {
+		Location string
+		Direct   *bool `json:"use_registry_credentials"`
+	}
 	_ = json.Unmarshal(download.body, &answer) // most registries answer in the header alone
+	if answer.Direct != nil {
+		return newVerdict(Skipped, "",
+			"%s has the module, and serves its package with use_registry_credentials, which tofu knows from 1.12",
+			call.host())
+	}
 	location := cmp.Or(answer.Location, download.header.Get("X-Terraform-Get"))
 	return call.follow(ctx, call.fetched(call.request), download.url, location, 0)
 }

@@ -17,7 +17,7 @@ const (
 	OK      Status = "ok"      // through credd
 	Public  Status = "public"  // with no login
 	Other   Status = "other"   // with a login that is not credd's
-	Skipped Status = "skipped" // no host was asked
+	Skipped Status = "skipped" // not checked, for a reason that the detail gives
 )
 
 // The statuses that fail.

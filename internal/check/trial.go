@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"credd/internal/credential"
 )
@@ -31,6 +32,10 @@ type trial struct {
 	accept   func()
 	mu       sync.Mutex
 	refusals []verdict
+
+	// A registry that gives a token for any login is asked once whether this one is right.
+	confirm sync.Once
+	ignored atomic.Bool // it is wrong, and the registry treats it as none
 }
 
 func (c *checker) trialOf(r request, password credential.Secret) *trial {

@@ -3,7 +3,7 @@ package check
 import (
 	"errors"
 	"fmt"
-	"net/url"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -26,7 +26,7 @@ type verdict struct {
 
 	request    request // for OK and Refused
 	vaultPath  string  // the login's, if it is credd's
-	overwrites bool    // the fix is a command that replaces that login
+	overwrites bool    // the fix replaces that login
 	silentHost string  // a host that could not be reached at all
 }
 
@@ -51,6 +51,7 @@ type request struct {
 	asksCredd bool
 	sendsPath bool // the client tells credd the path as well as the host
 	sent      bool // the host was given a login
+	forbidden bool // and answered 403, as most do to a good login that may not read the source
 	// scope is the right that a GitLab token needs for this request, if the host
 	// looks like GitLab.
 	scope string
@@ -59,19 +60,12 @@ type request struct {
 // inTheURL is the origin of a login that is written in a source.
 const inTheURL = "the URL itself"
 
-func (r request) host() string { return hostOf(r.url) }
+func (r request) host() string { return credential.ParseAddress(r.url).NormalHost() }
 
-// hostOf returns a URL's host as a rule spells it, or "" if it has none.
-func hostOf(address string) string {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return ""
-	}
-	target, err := credential.NewTarget(credential.Git, parsed.Scheme, parsed.Host, "")
-	if err != nil {
-		return ""
-	}
-	return target.Host()
+// origin returns the host as a rule for it is written.
+func (r request) origin() string {
+	target, _ := credential.ParseTarget(r.client, r.url) // it was checked with the source
+	return target.Origin()
 }
 
 // asked returns as much of the URL as the client tells credd.
@@ -140,6 +134,12 @@ func (c *checker) absent(r request, what, fix string) verdict {
 	return v
 }
 
+// answered returns the request as one that the host has answered with this status.
+func (r request) answered(status int) request {
+	r.forbidden = status == http.StatusForbidden
+	return r
+}
+
 // denied is the verdict on a source that the host wants another login for.
 func (c *checker) denied(r request) verdict {
 	e, err := c.explain(r.client, control.TypedAddress(r.url))
@@ -198,14 +198,10 @@ func (c *checker) noRule(r request, e wire.Explanation) verdict {
 
 // addRule returns the fix for a host that has no rule.
 func (c *checker) addRule(r request) string {
-	pattern := r.host()
-	if r.client == credential.Git && strings.HasPrefix(strings.ToLower(r.url), "http:") {
-		pattern = "http://" + pattern
-	}
 	if c.machine.Sidecar != "" {
-		return fmt.Sprintf("add a rule for %s to the sidecar's config", pattern)
+		return fmt.Sprintf("add a rule for %s to the sidecar's config", r.origin())
 	}
-	return "credd setup --rule " + shellWord(pattern+"=VAULT_PATH")
+	return "credd setup --rule " + shellWord(r.origin()+"=VAULT_PATH")
 }
 
 func (c *checker) noCredential(r request, e wire.Explanation) verdict {
@@ -229,38 +225,50 @@ func (c *checker) noCredential(r request, e wire.Explanation) verdict {
 	return v
 }
 
+// refusal is the verdict on a login that the host did not take. replace is the fix
+// for a wrong one.
+func (r request) refusal(login, replace string) verdict {
+	if r.forbidden {
+		return newVerdict(Refused, "give the token the scope to read it, or the account access to it",
+			"%s answered 403 to the login %s, so it may lack a scope or access", r.host(), login)
+	}
+	return newVerdict(Refused, replace, "%s refused the login %s", r.host(), login)
+}
+
 func (c *checker) refused(r request) verdict {
 	e, _ := c.explain(r.client, r.asked()) // the daemon has just answered the helper
 	flush := "credd flush " + shellWord(r.host())
 	if e.Rule == nil {
-		return newVerdict(Refused, flush, "%s refused the login that credd remembers for it", r.host())
+		return r.refusal("that credd remembers for it", flush)
 	}
 	path := answering(e)
-	v := newVerdict(Refused, fmt.Sprintf("put a login that works in %s, then run `%s`", path.Path, flush),
-		"%s refused the login from %s in Vault (rule at %s)", r.host(), path.Path, e.Rule.Source)
-	v.request, v.vaultPath = r, path.Path
-	switch {
-	case path.Cached != nil && path.Cached.Minted:
-		v.fix = fmt.Sprintf("give the role behind %s access to it, then run `%s`", path.Path, flush)
-	case len(path.Fields) > 0 && isPlainField(path.Fields[0]) && e.Rule.Vault == "":
-		v.fix = fmt.Sprintf("vault kv patch %s %s=- && %s", shellWord(path.Path), path.Fields[0], flush)
-		v.overwrites = true
+	mints := path.Cached != nil && path.Cached.Minted
+	fix := "credd set " + shellWord(r.storedAs(*e.Rule))
+	if mints {
+		fix = fmt.Sprintf("give the role behind %s access to it, then run `%s`", path.Path, flush)
 	}
+	v := r.refusal(fmt.Sprintf("from %s in Vault (rule at %s)", path.Path, e.Rule.Source), fix)
+	v.request, v.vaultPath, v.overwrites = r, path.Path, !mints && !r.forbidden
 	return v
 }
 
-// isPlainField tells a field that holds just a password or token from one that
-// is nested, or that holds a whole credentials file.
-func isPlainField(name string) bool { return name == "password" || name == "token" }
+// storedAs returns as little of the URL as leads `credd set` to the same login, so
+// that the sources of one host share a fix.
+func (r request) storedAs(matched wire.RuleReport) string {
+	if _, _, path := credential.SplitURL(matched.Pattern); path != "" {
+		return r.url
+	}
+	return r.origin()
+}
 
 func refusedOther(r request, e wire.Explanation) verdict {
-	v := newVerdict(Refused, "renew that login",
-		"%s refused the login from %s, which is not credd's", r.host(), r.login.Origin)
+	fix := "renew that login"
 	if r.login.Origin == inTheURL {
-		v.fix = "take the login out of the URL"
+		fix = "take the login out of the URL"
 	}
+	v := r.refusal("from "+r.login.Origin+", which is not credd's", fix)
 	if e.Rule != nil {
-		v.status = NotWired
+		v.status, v.fix = NotWired, fix
 	}
 	return v
 }

@@ -1,5 +1,7 @@
 package credential
 
+import "strings"
+
 // An Address is what a client asked about, as it spelled it. A Target is its
 // normal form.
 type Address struct {
@@ -10,4 +12,31 @@ type Address struct {
 func ParseAddress(url string) Address {
 	scheme, host, path := SplitURL(url)
 	return Address{scheme, host, path}
+}
+
+// Login returns the user[:password] that is written before the host, or "".
+func (a Address) Login() string {
+	login, _ := CutUser(a.Host)
+	return login
+}
+
+// HasLogin reports whether a web URL has a password or a token before its host.
+func (a Address) HasLogin() bool {
+	return a.NormalHost() != "" && (strings.Contains(a.Login(), ":") || len(a.Login()) >= ShortestToken)
+}
+
+// WithoutLogin returns the URL less what can hold a secret: its login, its query and
+// its fragment.
+func (a Address) WithoutLogin() string {
+	_, rest := CutUser(a.Host)
+	if a.Path != "" {
+		rest += "/" + a.Path
+	}
+	return a.Scheme + "://" + rest[:strings.IndexAny(rest+"?", "?#")]
+}
+
+// NormalHost returns the host as [Target.Host] does, or "" if this is no web URL.
+func (a Address) NormalHost() string {
+	target, _ := ParseTarget(Git, a.WithoutLogin()) // the zero Target has no host
+	return target.Host()
 }

@@ -17,8 +17,10 @@ import (
 )
 
 // Files with these endings stand beside a Dockerfile, or are the template of one.
-var notDockerfiles = []string{".dockerignore", ".containerignore", ".md", ".j2", ".tmpl", ".tpl",
-	".template", ".in"}
+var (
+	besideDockerfiles = []string{".dockerignore", ".containerignore", ".md"}
+	templateEndings   = []string{".j2", ".tmpl", ".tpl", ".template", ".in"}
+)
 
 // isDockerfile takes Dockerfile, app.Dockerfile, Dockerfile.dev and
 // Dockerfile-dev, and the same for Containerfile. The last two need their
@@ -29,7 +31,7 @@ func isDockerfile(base string) bool {
 			return true
 		}
 		if strings.IndexAny(strings.TrimPrefix(base, name), ".-_") == 0 && strings.HasPrefix(base, name) {
-			return !slices.Contains(notDockerfiles, path.Ext(base))
+			return !slices.Contains(besideDockerfiles, path.Ext(base))
 		}
 	}
 	return false
@@ -42,6 +44,10 @@ type mention struct {
 }
 
 func (f *finder) readDockerfile(file string) {
+	if slices.Contains(templateEndings, path.Ext(file)) {
+		f.addUnread(file)
+		return
+	}
 	text, ok := f.read(file, credential.Docker)
 	if !ok {
 		return
@@ -53,7 +59,7 @@ func (f *finder) readDockerfile(file string) {
 		if ok && len(at.Locations) > 0 && len(at.Locations[0]) > 0 {
 			line = at.Locations[0][0].Start.Line
 		}
-		f.addUnparsable(file, line, credential.Docker, "as a Dockerfile")
+		f.add(unparsable("as a Dockerfile").written("", credential.Docker), file, line)
 	}
 	for _, m := range mentions {
 		f.add(m.Source, file, m.line)
@@ -150,7 +156,7 @@ func (b *build) borrow(flags []string, line int) {
 // expand gives up on long words and on ${NAME/pattern/replacement}, with either
 // of which a few lines could fill the memory.
 func (b *build) expand(word string) (value string, known bool) {
-	if len(word) > maxAddress || replacement().MatchString(word) {
+	if len(word) > maxShown || replacement().MatchString(word) {
 		return "", false
 	}
 	result, err := b.lexer.ProcessWordWithMatches(word, b.args)
@@ -159,7 +165,7 @@ func (b *build) expand(word string) (value string, known bool) {
 			return "", false
 		}
 	}
-	return result.Result, err == nil && len(result.Result) <= maxAddress
+	return result.Result, err == nil && len(result.Result) <= maxShown
 }
 
 var replacement = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[^}:#%]*/`) })

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/hashicorp/hcl/v2"
+
 	"credd/internal/credential"
 	"credd/internal/failure"
 	"credd/internal/userfile"
@@ -34,8 +36,11 @@ type finder struct {
 	typed   string // the folder or file as the user named it
 	start   string // its name
 	modules map[string]progress
-	files   int // read so far
+	callers map[string]string   // by a local module's folder, the first folder that calls it
+	shared  map[string]hcl.Body // terragrunt's files that others include or name
+	files   int                 // read so far
 	found   []Source
+	seen    map[Source]bool
 }
 
 // Find returns the sources under a folder, or in one file. It also reads the
@@ -50,7 +55,8 @@ func Find(name string) ([]Source, error) {
 		return nil, err
 	}
 	defer root.Close()
-	f := &finder{root: root, typed: name, modules: map[string]progress{}}
+	f := &finder{root: root, typed: name, modules: map[string]progress{},
+		callers: map[string]string{}, shared: map[string]hcl.Body{}, seen: map[Source]bool{}}
 	f.start, _ = filepath.Rel(root.Name(), start) // both are absolute
 	files, err := f.list()
 	if err != nil {
@@ -60,7 +66,7 @@ func Find(name string) ([]Source, error) {
 		f.readRemotes(f.start)
 	} else if len(files) == 0 {
 		return nil, failure.Fault.Failf("%q is not a kind of file that holds sources", name).
-			WithHint("name a folder, or a *.tf, *.tofu, terragrunt.hcl, .gitmodules or Dockerfile")
+			WithHint("name a folder, or one of " + FileNames)
 	}
 	for _, file := range files {
 		readerOf(path.Base(file))(f, file)
@@ -71,7 +77,22 @@ func Find(name string) ([]Source, error) {
 	case len(f.found) > maxSources:
 		return nil, f.tooMany("100,000 sources")
 	}
+	for i, s := range f.found {
+		if s.RootModule != "" {
+			f.found[i].RootModule = f.shown(f.rootOf(s.RootModule))
+		}
+	}
 	return f.found, nil
+}
+
+// FileNames tells a person which files are read.
+const FileNames = "*.tf, *.tofu, terragrunt.hcl, terragrunt.stack.hcl, .gitmodules, Dockerfile and Containerfile"
+
+// Files with these names can hold sources too. They are named, and not read.
+var unreadFiles = []string{
+	"*.tftest.hcl", "*.tofutest.hcl", "*.tfcomponent.hcl",
+	"compose.y*ml", "docker-compose*.y*ml", ".gitlab-ci.yml",
+	"Chart.yaml", "helmfile.yaml", "kustomization.y*ml",
 }
 
 // readerOf returns the reader of a file's name, or nil if it holds no sources.
@@ -80,11 +101,18 @@ func readerOf(base string) func(f *finder, file string) {
 	case isModuleFile(base):
 		return (*finder).readModuleOf
 	case base == "terragrunt.hcl", base == "terragrunt.hcl.json":
-		return (*finder).readTerragrunt
+		return (*finder).readUnit
+	case base == "terragrunt.stack.hcl":
+		return (*finder).readStack
 	case base == ".gitmodules":
 		return (*finder).readSubmodules
 	case isDockerfile(base):
 		return (*finder).readDockerfile
+	}
+	for _, pattern := range unreadFiles {
+		if matches, _ := path.Match(pattern, base); matches {
+			return (*finder).addUnread
+		}
 	}
 	return nil
 }
@@ -127,25 +155,30 @@ func (f *finder) shown(name string) string {
 	return filepath.Join(f.typed, fromStart)
 }
 
+// add reports a source once, however many files include the one that has it.
 func (f *finder) add(s Source, file string, line int) {
-	f.found = append(f.found, s.at(f.shown(file), line))
+	s.Where = Place{f.shown(file), line}
+	if !f.seen[s] {
+		f.seen[s], f.found = true, append(f.found, s)
+	}
 }
 
-// addUnparsable reports a file. It quotes nothing, since any line may be a secret.
-func (f *finder) addUnparsable(file string, line int, client credential.Client, format string) {
-	s := invalid("the file is not valid "+format+", so its sources were not checked", "correct the file")
-	f.add(s.written("", client), file, line)
+// unparsable is the fault of a file. It quotes nothing, since any line may be a secret.
+func unparsable(format string) Source {
+	return invalid("the file is not valid "+format+", so its sources were not checked", "correct the file")
 }
 
+func (f *finder) addUnread(file string) {
+	f.add(skipped("check does not read this kind of file"), file, 0)
+}
+
+// addUnreadable names no fault, since a client may not need the file, or have no
+// limit on its size.
 func (f *finder) addUnreadable(name string, client credential.Client, err error) {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	s := invalid(fmt.Sprintf("it cannot be read: %v", err), "mend or remove it")
-	if errors.Is(err, errOutside) {
-		s = skipped(err.Error())
-	}
-	f.add(s.written("", client), name, 0)
+	f.add(skipped(fmt.Sprintf("it was not read: %v", err)).written("", client), name, 0)
 }
 
 // read returns a file's text, or reports why it cannot.
@@ -158,11 +191,13 @@ func (f *finder) read(name string, client credential.Client) (text []byte, ok bo
 	if err == nil {
 		text, err = userfile.ReadIn(f.root, resolved)
 	}
-	if err == nil {
-		err = userfile.CheckLineEnds(text)
-	}
 	if err != nil {
 		f.addUnreadable(name, client, err)
+		return nil, false
+	}
+	err = userfile.CheckLineEnds(text)
+	if err != nil {
+		f.add(invalid(fmt.Sprintf("it cannot be read: %v", err), "correct the file").written("", client), name, 0)
 	}
 	return text, err == nil
 }

@@ -72,11 +72,11 @@ func FuzzHCL(f *testing.F) {
 	f.Add(`{"module": {"a": {"source": "a/b/c"}}, "terraform": {"source": "x", "required_providers": {"p": {"source": "a/b"}}}}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, name := range []string{"a.tf", "a.tf.json"} {
-			body, _ := parseHCL([]byte(text), name)
+			body, _, _ := parseHCL([]byte(text), name)
 			if body == nil {
 				continue
 			}
-			for _, c := range append(moduleCalls(body), terragruntCalls(body)...) {
+			for _, c := range append(moduleCalls(body), call{source: unitSource(body)}) {
 				source, _ := literal(c.source)
 				constraint, _ := literal(c.version)
 				mustBeSafe(t, ParseModule(source, constraint))

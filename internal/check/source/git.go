@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -15,29 +13,23 @@ import (
 	"sync"
 
 	"credd/internal/credential"
+	"credd/internal/gitconfig"
 	"credd/internal/userfile"
 )
 
 // A gitURL is the url of a submodule or of a remote.
 type gitURL struct {
-	key, value string // such as remote.origin.url
-	line       int
+	gitconfig.Setting
+	line int
 }
 
 var urlLine = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)^\s*(\[.*\]\s*)?url\s*(=|$)`)
 })
 
-// gitURLs has git parse a config, as data on its stdin and without includes. It
-// returns the url keys of one kind of section.
-func gitURLs(text []byte, section string) ([]gitURL, error) {
-	cmd := exec.Command("git", "config", "--file", "-", "--no-includes", "--null", "--list")
-	cmd.Dir, cmd.Stdin = string(os.PathSeparator), bytes.NewReader(text)
-	cmd.Env = append(os.Environ(), "GIT_DIR="+os.DevNull, "LC_ALL=C")
-	listing, err := cmd.Output()
-	if err != nil {
-		return nil, err
-	}
+// gitURLs returns the url keys of one kind of section, and the config that has them.
+func gitURLs(text []byte, section string) ([]gitURL, gitconfig.Config, error) {
+	config, err := gitconfig.Parse(text)
 	// git gives no line numbers, but it lists the keys in the file's order.
 	var lines []int
 	for i, line := range bytes.Split(text, []byte("\n")) {
@@ -46,32 +38,21 @@ func gitURLs(text []byte, section string) ([]gitURL, error) {
 		}
 	}
 	var urls []gitURL
-	for entry := range strings.SplitSeq(string(listing), "\x00") {
-		var u gitURL
-		u.key, u.value, _ = strings.Cut(entry, "\n")
-		if !strings.HasSuffix(u.key, ".url") {
-			continue
-		}
-		if len(lines) > 0 {
-			u.line, lines = lines[0], lines[1:]
-		}
-		if strings.HasPrefix(u.key, section+".") {
-			urls = append(urls, u)
+	for i, s := range config.Where(func(s gitconfig.Setting) bool { return s.Name == "url" }) {
+		if s.Section == section && i < len(lines) {
+			urls = append(urls, gitURL{s, lines[i]})
 		}
 	}
-	return urls, nil
+	return urls, config, err
 }
 
 // addGitFailure reports a file that git could not list.
 func (f *finder) addGitFailure(file string, err error) {
-	failed, ran := errors.AsType[*exec.ExitError](err)
-	if !ran {
-		f.add(skipped("git is not installed").written("", credential.Git), file, 0)
-		return
+	if bad, ok := errors.AsType[*gitconfig.SyntaxError](err); ok {
+		f.add(unparsable("git config").written("", credential.Git), file, bad.Line)
+	} else {
+		f.addUnreadable(file, credential.Git, err)
 	}
-	var line int
-	_, _ = fmt.Sscanf(string(failed.Stderr), "fatal: bad config line %d", &line)
-	f.addUnparsable(file, line, credential.Git, "git config")
 }
 
 func (f *finder) readSubmodules(file string) {
@@ -79,22 +60,28 @@ func (f *finder) readSubmodules(file string) {
 	if !ok {
 		return
 	}
-	submodules, err := gitURLs(text, "submodule")
+	submodules, config, err := gitURLs(text, "submodule")
 	if err != nil {
 		f.addGitFailure(file, err)
 	}
 	origin := sync.OnceValue(func() string { return f.origin(path.Dir(file)) })
+	updates := map[string]string{}
+	for _, s := range config.Named("submodule", "update") {
+		updates[s.Subsection] = s.Value
+	}
 	for _, submodule := range submodules {
 		var s Source
 		switch {
-		case !isLocalPath(submodule.value):
-			s = parseGit(submodule.value, "")
+		case updates[submodule.Subsection] == "none":
+			s = skipped("it has update = none, so git does not fetch it")
+		case !isLocalPath(submodule.Value):
+			s = parseGit(submodule.Value, "")
 		case origin() == "":
 			s = skipped("it is relative to the repository's remote, and there is none")
 		default:
-			s = parseGit(relativeURL(origin(), submodule.value), "")
+			s = parseGit(relativeURL(origin(), submodule.Value), "")
 		}
-		f.add(s.written(submodule.value, credential.Git), file, submodule.line)
+		f.add(s.written(submodule.Value, credential.Git), file, submodule.line)
 	}
 }
 
@@ -122,7 +109,7 @@ func (f *finder) readRemotes(folder string) {
 		f.addGitFailure(file, err)
 	}
 	for _, remote := range remotes {
-		f.add(parseGit(remote.value, "").written(remote.value, credential.Git), file, remote.line)
+		f.add(parseGit(remote.Value, "").written(remote.Value, credential.Git), file, remote.line)
 	}
 }
 
@@ -131,10 +118,10 @@ func (f *finder) origin(folder string) string {
 	remotes, _, _ := f.remotes(folder) // the top folder's failure is reported once, with its remotes
 	var first string
 	for _, remote := range remotes {
-		if remote.key == "remote.origin.url" {
-			return remote.value
+		if remote.Subsection == "origin" {
+			return remote.Value
 		}
-		first = cmp.Or(first, remote.value)
+		first = cmp.Or(first, remote.Value)
 	}
 	return first
 }
@@ -158,7 +145,7 @@ func (f *finder) remotes(folder string) (remotes []gitURL, file string, err erro
 		return nil, "", nil
 	}
 	file, _ = filepath.Rel(f.root.Name(), filepath.Join(gitDir, "config"))
-	remotes, err = gitURLs(text, "remote")
+	remotes, _, err = gitURLs(text, "remote")
 	return remotes, file, err
 }
 

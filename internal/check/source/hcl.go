@@ -15,6 +15,7 @@ import (
 	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 
+	"credd/internal/credential"
 	"credd/internal/credfile/hclfile"
 )
 
@@ -35,25 +36,42 @@ func (c *call) override(by call) {
 	}
 }
 
-// parseHCL returns the body of a file in either syntax, or its first bad line.
-func parseHCL(text []byte, name string) (body hcl.Body, badLine int) {
+// parseHCL returns the body of a file in either syntax, or else what is wrong with it.
+func parseHCL(text []byte, name string) (body hcl.Body, fault Source, line int) {
 	if path.Ext(name) != ".json" {
 		native, diagnostics := hclfile.Parse(text, name)
-		if diagnostics.HasErrors() {
-			return nil, lineOf(diagnostics)
+		switch {
+		case hclfile.IsPastLimit(diagnostics):
+			return nil, skipped("the file was not read: " + strings.ToLower(diagnostics[0].Summary)), lineOf(diagnostics)
+		case diagnostics.HasErrors():
+			return nil, unparsable("HCL"), lineOf(diagnostics)
 		}
-		return native, 0
+		return native, Source{}, 0
 	}
 	// HCL's own parser would recurse without limit, and this one does not.
 	err := json.Unmarshal(text, new(json.RawMessage))
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, 1 + bytes.Count(text[:syntax.Offset], []byte("\n"))
+		return nil, unparsable("JSON"), 1 + bytes.Count(text[:syntax.Offset], []byte("\n"))
 	}
 	file, diagnostics := hcljson.Parse(text, name)
 	if diagnostics.HasErrors() {
-		return nil, lineOf(diagnostics)
+		return nil, unparsable("JSON"), lineOf(diagnostics)
 	}
-	return file.Body, 0
+	return file.Body, Source{}, 0
+}
+
+// readHCL returns the body of a file, which is empty if it has reported why not.
+func (f *finder) readHCL(file string) hcl.Body {
+	text, ok := f.read(file, credential.Tofu)
+	if !ok {
+		return hcl.EmptyBody()
+	}
+	body, fault, line := parseHCL(text, file)
+	if body == nil {
+		f.add(fault.written("", credential.Tofu), file, line)
+		return hcl.EmptyBody()
+	}
+	return body
 }
 
 func lineOf(diagnostics hcl.Diagnostics) int {
@@ -118,16 +136,6 @@ func providerCalls(required hcl.Body) []call {
 	return calls
 }
 
-func terragruntCalls(body hcl.Body) []call {
-	var calls []call
-	for _, settings := range blocks(body, "terraform") {
-		if source := attribute(settings.Body, "source"); source != nil {
-			calls = append(calls, call{source: source})
-		}
-	}
-	return calls
-}
-
 // literal returns the value of a plain string. It evaluates nothing else, since
 // a few nested loops would never end.
 func literal(expression hcl.Expression) (text string, ok bool) {
@@ -140,10 +148,11 @@ func literal(expression hcl.Expression) (text string, ok bool) {
 		return literal(e.Expression)
 	case *hclsyntax.TemplateExpr:
 		for _, part := range e.Parts {
-			if _, isText := part.(*hclsyntax.LiteralValueExpr); !isText {
+			if text, isValue := part.(*hclsyntax.LiteralValueExpr); !isValue || text.Val.Type() != cty.String {
 				return "", false
 			}
 		}
+	case *hclsyntax.LiteralValueExpr:
 	case hclsyntax.Expression:
 		return "", false
 	}

@@ -2,7 +2,6 @@ package source
 
 import (
 	"cmp"
-	"net/url"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -10,8 +9,12 @@ import (
 	"credd/internal/credential"
 )
 
-func parseOCI(address string, parameters url.Values) Source {
-	_, host, repository := credential.SplitURL(address)
+func parseOCI(p packageAddress) Source {
+	parameters, allKnown := p.parameters("tag", "digest")
+	if !allKnown || len(parameters) > 1 {
+		return unknownForm()
+	}
+	_, host, repository := credential.SplitURL(p.location)
 	// Under a stand-in, since the library takes a host without a dot for Docker Hub.
 	_, err := name.NewRepository("host.invalid/" + repository)
 	if err != nil {
@@ -32,8 +35,11 @@ func parseImage(text string) Source {
 			"write it as HOST/REPOSITORY:TAG, with the repository in lower case")
 	}
 	host := image.Context().RegistryStr()
-	if host == name.DefaultRegistry {
+	switch host {
+	case name.DefaultRegistry:
 		host = credential.DockerHub
+	case "localhost":
+		return skipped("localhost/ is how podman names an image that was built on this machine")
 	}
 	return remote(Image, "https://"+host+"/"+image.Context().RepositoryStr(), image.Identifier())
 }

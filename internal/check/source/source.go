@@ -7,10 +7,9 @@ package source
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+	"unicode"
 
 	"credd/internal/credential"
 )
@@ -22,9 +21,10 @@ type Kind uint8
 const (
 	Invalid Kind = iota // its client will not read it as meant
 	Missing             // a local module that is not there
-	Skipped             // built from a variable, or fetched without a credential helper
+	Skipped             // of a form that is not known here, or fetched without a credential helper
 
 	Git              // a repository, which git fetches for itself or for tofu
+	Bitbucket        // a repository that tofu first looks up in Bitbucket's API
 	Module           // in a module registry
 	TerragruntModule // in a module registry, fetched by terragrunt's own client
 	Provider         // in a provider registry
@@ -57,6 +57,8 @@ type Source struct {
 	HasLogin bool
 	// Reason and Fix are for the kinds that no host is asked about.
 	Reason, Fix string
+	// RootModule is, for a provider, the folder in which tofu would be run.
+	RootModule string
 }
 
 // An Address is what to ask a host for. Sources with equal addresses get the
@@ -69,6 +71,8 @@ type Address struct {
 	URL string
 	// Version is a git ref, a tag or digest, or a constraint on versions.
 	Version string
+	// Shallow says that git clones only the ref, which must then be a branch or a tag.
+	Shallow bool
 }
 
 // Local reports whether the source is judged without asking a host.
@@ -78,7 +82,7 @@ func remote(kind Kind, address, version string) Source {
 	if kind != Git && !hasHost(address) {
 		return notAURL()
 	}
-	return Source{Address: Address{kind, address, version}}
+	return Source{Address: Address{Kind: kind, URL: address, Version: version}}
 }
 
 func invalid(reason, fix string) Source {
@@ -89,13 +93,16 @@ func skipped(reason string) Source {
 	return Source{Address: Address{Kind: Skipped}, Reason: reason}
 }
 
+// unknownForm is for a source that its client may well accept.
+func unknownForm() Source { return skipped("check does not know a source of this form") }
+
 func fromVariable() Source { return skipped("it is built from a variable") }
 
 // written completes a source with the text that it came from.
 func (s Source) written(text string, client credential.Client) Source {
 	s.Text, s.HasLogin = redact(text)
 	switch s.Client = client; s.Kind {
-	case Git:
+	case Git, Bitbucket:
 		s.Client = credential.Git
 	case OCIModule:
 		s.Client = credential.Docker
@@ -103,18 +110,10 @@ func (s Source) written(text string, client credential.Client) Source {
 	return s
 }
 
-func (s Source) at(file string, line int) Source {
-	s.Where = Place{file, line}
-	return s
-}
-
-// maxAddress is the length of the longest source. Real ones are a tenth of it.
-const maxAddress = 2048
-
-// controlCharacter finds one that is written out or percent-encoded.
-var controlCharacter = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)[[:cntrl:]]|%[01][[:xdigit:]]|%7f`)
-})
+const (
+	maxAddress = 16 << 10 // a signed URL, or one that holds an ssh key, takes a few kilobytes
+	maxShown   = 2048
+)
 
 // unfit returns the fault of text that no client should be handed.
 func unfit(text string) (fault Source, found bool) {
@@ -123,13 +122,17 @@ func unfit(text string) (fault Source, found bool) {
 	case text == "":
 		return invalid("the source is empty", fix), true
 	case len(text) > maxAddress:
-		return invalid("the source is longer than the limit of 2,048 bytes", fix), true
-	case controlCharacter().MatchString(text):
-		return invalid("the source holds a control character", fix), true
+		return skipped("the source is longer than the limit of 16 KiB"), true
+	case strings.ContainsFunc(text, unicode.IsControl):
+		return controlCharacter(), true
 	case text[0] == '-':
 		return invalid("the source starts with a dash, so a program may take it for an option", fix), true
 	}
 	return Source{}, false
+}
+
+func controlCharacter() Source {
+	return invalid("the source holds a control character", "correct the source")
 }
 
 const hidden = "***"
@@ -171,7 +174,7 @@ func redact(address string) (text string, hadLogin bool) {
 		}
 		text += "?" + strings.Join(parameters, "&")
 	}
-	if len(text) > maxAddress {
+	if len(text) > maxShown {
 		text = text[:80] + "..."
 	}
 	return text, hadLogin

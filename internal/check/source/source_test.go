@@ -14,7 +14,7 @@ import (
 	"credd/internal/credential"
 )
 
-var kindNames = [...]string{"invalid", "missing", "skipped", "git", "module", "tfr", "provider", "download", "oci", "image"}
+var kindNames = [...]string{"invalid", "missing", "skipped", "git", "bitbucket", "module", "tfr", "provider", "download", "oci", "image"}
 
 func describe(s Source) string {
 	return strings.TrimSpace(fmt.Sprintf("%s %s %s", kindNames[s.Kind], s.URL, s.Version))
@@ -50,26 +50,37 @@ func mustFind(t *testing.T, dir, start string, want ...string) {
 
 func TestModuleAddresses(t *testing.T) {
 	for text, want := range map[string]string{
-		"team/net/aws":                                "module https://registry.opentofu.org/team/net/aws",
-		"Git.Test:443/team/net/aws//sub":              "module https://git.test/team/net/aws",
-		"git::https://git.test/a/b.git//c?ref=v1.2":   "git https://git.test/a/b.git v1.2",
-		"git::ssh://git@git.test/a/b.git":             "git ssh://git@git.test/a/b.git",
-		"git@git.test:a/b.git?ref=main":               "git git@git.test:a/b.git main",
-		"github.com/a/b/folder?ref=v1":                "git https://github.com/a/b.git v1",
-		"git::github.com/a/b.git":                     "git https://github.com/a/b.git",
-		"oci://r.test/a/b//c?tag=1":                   "oci https://r.test/a/b 1",
-		"oci://r.test/a/b":                            "oci https://r.test/a/b latest",
-		"https://git.test/a/-/archive/v1/a.zip//a-v1": "download https://git.test/a/-/archive/v1/a.zip",
-		"https://[::1]:8443/a?archive=tgz":            "download https://[::1]:8443/a?archive=tgz",
-		"s3::https://s3.test/bucket/a.zip":            "skipped",
-		"/opt/modules/a":                              "skipped",
-		"oci://r.test/a/b:1":                          "invalid",
-		"git::https://git.test/a.git//../b":           "invalid",
-		"git::https://git.test:port/a.git":            "invalid",
-		"https://git.test/a/b.git/":                   "invalid",
-		"ftp://git.test/a.zip":                        "invalid",
-		"git::":                                       "invalid",
-		"":                                            "invalid",
+		"team/net/aws":                                                "module https://registry.opentofu.org/team/net/aws",
+		"Git.Test:443/team/net/aws//sub":                              "module https://git.test/team/net/aws",
+		"git::https://git.test/a/b.git//c?ref=v1.2":                   "git https://git.test/a/b.git v1.2",
+		"git::ssh://git@git.test/a/b.git":                             "git ssh://git@git.test/a/b.git",
+		"git@git.test:a/b.git?ref=main":                               "git git@git.test:a/b.git main",
+		"github.com/a/b/folder?ref=v1":                                "git https://github.com/a/b.git v1",
+		"git::github.com/a/b.git":                                     "git https://github.com/a/b.git",
+		"oci://r.test/a/b//c?tag=1":                                   "oci https://r.test/a/b 1",
+		"oci://r.test/a/b":                                            "oci https://r.test/a/b latest",
+		"https://git.test/a/-/archive/v1/a.zip//a-v1":                 "download https://git.test/a/-/archive/v1/a.zip",
+		"https://[::1]:8443/a?archive=tgz":                            "download https://[::1]:8443/a?archive=tgz",
+		"s3::https://s3.test/bucket/a.zip":                            "skipped",
+		"/opt/modules/a":                                              "skipped",
+		"oci://r.test/a/b:1":                                          "invalid",
+		"git::https://git.test/a.git//../b":                           "invalid",
+		"git::https://git.test:port/a.git":                            "invalid",
+		"https://git.test/a/b.git/":                                   "invalid",
+		"ftp://git.test/a.zip":                                        "skipped",
+		"p4::https://git.test/a":                                      "skipped",
+		"git::work:a/b.git":                                           "skipped",
+		"git::codecommit::eu-west-1://b":                              "skipped",
+		"git::https://git.test/a.git?tag=v1":                          "skipped",
+		"oci://r.test/a/b?version=1":                                  "skipped",
+		"localterraform.com/team/net/aws":                             "skipped",
+		"https://git.test/a.zip?s=" + strings.Repeat("a", maxAddress): "skipped",
+		"https://git.test/a.zip?s=%0A" + strings.Repeat("a", 2100):    "download https://git.test/a.zip?s=%0A" + strings.Repeat("a", 2100),
+		"git::HTTPS://git.test/a.git":                                 "git https://git.test/a.git",
+		"bitbucket.org/a/b//c?ref=v1":                                 "bitbucket https://bitbucket.org/a/b v1",
+		"github.com/a/b/tree/main/c":                                  "invalid",
+		"git::":                                                       "invalid",
+		"":                                                            "invalid",
 	} {
 		if got := describe(ParseModule(text, "")); got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)
@@ -81,7 +92,7 @@ func TestModuleAddresses(t *testing.T) {
 func TestImagesAreReadAsBuildKitReadsThem(t *testing.T) {
 	digest := "@sha256:" + strings.Repeat("ab", 32)
 	for _, text := range []string{
-		"alpine", "alpine:3", "team/app", "docker.io/alpine", "index.docker.io/team/app:1", "localhost/app",
+		"alpine", "alpine:3", "team/app", "docker.io/alpine", "index.docker.io/team/app:1",
 		"localhost:5000/app", "R.test:5000/a/b/c:V1", "[::1]:5000/app", "r.test/app" + digest, "r.test/app:1" + digest,
 		"r.test/App", "r.test/app:", "r.test/app:a/b", "r.test/app@sha256:12", "https://r.test/app", "r.test//app",
 		"me:secret@r.test/app", "r.test/a b", "r.test/",
@@ -195,6 +206,94 @@ func TestTofuFiles(t *testing.T) {
 	mustFind(t, dir, "env/twin.tf", "env/twin.tf:1 module https://r.test/team/terraform/aws")
 }
 
+func TestTerragruntAddresses(t *testing.T) {
+	t.Setenv("TG_TF_DEFAULT_REGISTRY_HOST", "own.test")
+	for text, want := range map[string]string{
+		"https://github.com/o/r.git//x?ref=v1": "git https://github.com/o/r.git v1",
+		"HTTP://gitlab.com/o/r":                "git https://gitlab.com/o/r.git",
+		"gitlab.com/o/r/dir":                   "git https://gitlab.com/o/r.git",
+		"git::https://gitlab.com/o/g/r.git//x": "git https://gitlab.com/o/g/r.git",
+		"gitlab.com/o/g/r.git//x":              "invalid",
+		"https://git.test/o/r.git//x":          "invalid",
+		"ssh://git@git.test/o/r.git//x":        "git ssh://git@git.test/o/r.git",
+		"tfr:///a/b/c//d?version=1.0.0":        "tfr https://own.test/a/b/c 1.0.0",
+		"tfr://r.test/a/b/c":                   "skipped",
+		"tfr://r.test/a/b/c?version=~>1.0":     "skipped",
+		"github.com/o/r?ref=v1&depth=1":        "skipped",
+		"oci://r.test/a":                       "skipped",
+	} {
+		if got := describe(parseTerragrunt(text)); got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestTerragruntStacksAndIncludes(t *testing.T) {
+	include := func(path string) string { return "include \"x\" {\n path = " + path + "\n}\n" }
+	source := func(name string) string {
+		return `terraform { source = "git::https://git.test/` + name + `.git" }` + "\n"
+	}
+	dir := write(t, map[string]string{
+		".git/HEAD":               "",
+		"root.hcl":                "",
+		"common/vpc.hcl":          source("vpc"),
+		"common/dns.hcl":          source("dns"),
+		"common/unused.hcl":       source("unused"),
+		"units/db/terragrunt.hcl": source("db"),
+		"env/a/terragrunt.hcl": include(`find_in_parent_folders("root.hcl")`) +
+			include(`"${dirname(find_in_parent_folders("root.hcl"))}/common/vpc.hcl"`),
+		"env/b/terragrunt.hcl":      include(`"${get_repo_root()}/common/vpc.hcl"`),
+		"env/c/terragrunt.hcl":      "include {\n path = \"../../common/dns.hcl\"\n}\n",
+		"env/d/terragrunt.hcl":      include(`"../../common/unused.hcl"`) + source("own"),
+		"env/e/terragrunt.hcl":      include(`"${get_env("BASE")}/x.hcl"`),
+		"env/f/terragrunt.hcl":      include(`find_in_parent_folders("root.hcl")`),
+		"env/g/terragrunt.hcl":      `terraform { source = "my.modules//a" }`,
+		"env/g/my.modules/a/README": "",
+		"env/terragrunt.stack.hcl": `unit "a" { source = "git::https://git.test/units.git//a?ref=v1" }
+			unit "db" { source = "../units/db" }
+			stack "b" { source = "${values.base}//b" }`,
+	})
+	mustFind(t, dir, "env",
+		"common/vpc.hcl:1 git https://git.test/vpc.git",
+		"common/dns.hcl:1 git https://git.test/dns.git",
+		"env/d/terragrunt.hcl:4 git https://git.test/own.git",
+		"env/e/terragrunt.hcl:2 skipped",
+		"env/terragrunt.stack.hcl:1 git https://git.test/units.git v1",
+		"units/db/terragrunt.hcl:1 git https://git.test/db.git",
+		"env/terragrunt.stack.hcl:3 skipped",
+	)
+}
+
+func TestWhatIsSeenAndNotReadIsNamed(t *testing.T) {
+	dir := write(t, map[string]string{
+		".gitmodules":   "[submodule \"a\"]\n url = https://git.test/a.git\n update = none\n",
+		"Dockerfile.j2": "FROM {{ base }}",
+		"compose.yaml":  "",
+		"deep.tf":       "x = " + strings.Repeat("(", 100) + "1" + strings.Repeat(")", 100),
+		"huge.tf":       `module "a" { source = "r.test/${1e99999999}" }`,
+		"large.tf":      strings.Repeat("#\n", 1<<20),
+		"number.tf":     `module "a" { source = "r.test/a/b/${1e9999}" }`,
+		"table.tf": "locals {\n rows = [\n" + strings.Repeat("{ from = -1, to = -1 },\n", 501) + "]\n}\n" +
+			`module "b" { source = "r.test/a/b/c" }`,
+	})
+	mustFind(t, dir, ".",
+		".gitmodules:2 skipped", "Dockerfile.j2 skipped", "compose.yaml skipped", "deep.tf:1 skipped",
+		"huge.tf:1 skipped", "large.tf skipped", "number.tf:1 skipped", "table.tf:506 module https://r.test/a/b/c",
+	)
+}
+
+func TestAProviderKnowsItsRootModule(t *testing.T) {
+	dir := write(t, map[string]string{
+		"modules/a/main.tf": "terraform {\n required_providers {\n p = { source = \"r.test/a/p\" }\n}\n}\n",
+		"modules/b/main.tf": `module "a" { source = "../a" }`,
+		"prod/main.tf":      `module "b" { source = "../modules/b" }`,
+	})
+	sources, err := Find(dir)
+	if err != nil || len(sources) != 1 || sources[0].RootModule != dir+"/prod" {
+		t.Fatalf("got %+v and %v", sources, err)
+	}
+}
+
 func TestDockerfiles(t *testing.T) {
 	dir := write(t, map[string]string{
 		"Dockerfile": `# syntax=r.test/frontend:1
@@ -218,6 +317,7 @@ COPY --from=0 /a /a
 COPY --link --from=r.test/tools:2 /a /a
 RUN --mount=type=bind,from=r.test/cache:3,target=/c true
 FROM r.test/Upper
+FROM localhost/base
 `,
 		"Containerfile.dev":       "FROM r.test/a",
 		"app.dockerfile":          "# escape=`\nFROM `\n r.test/b",
@@ -235,6 +335,7 @@ FROM r.test/Upper
 		"Dockerfile:19 image https://r.test/tools 2",
 		"Dockerfile:20 image https://r.test/cache 3",
 		"Dockerfile:21 invalid",
+		"Dockerfile:22 skipped",
 		"app.dockerfile:2 image https://r.test/b latest",
 		"empty/Dockerfile:1 invalid",
 	)

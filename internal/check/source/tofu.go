@@ -1,13 +1,12 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/hashicorp/hcl/v2"
 
 	"credd/internal/credential"
 )
@@ -82,7 +81,7 @@ func (f *finder) readModuleFiles(folder string, bases []string) {
 	var calls []call
 	byName := map[string]int{}
 	for _, base := range bases {
-		for _, c := range f.readCalls(path.Join(folder, base), moduleCalls) {
+		for _, c := range moduleCalls(f.readHCL(path.Join(folder, base))) {
 			if i, declared := byName[c.name]; declared && isOverride(base) {
 				calls[i].override(c)
 			} else {
@@ -97,23 +96,6 @@ func (f *finder) readModuleFiles(folder string, bases []string) {
 	f.modules[folder] = finished
 }
 
-func (f *finder) readCalls(file string, callsIn func(hcl.Body) []call) []call {
-	text, ok := f.read(file, credential.Tofu)
-	if !ok {
-		return nil
-	}
-	body, badLine := parseHCL(text, file)
-	if body == nil && path.Ext(file) == ".json" {
-		f.addUnparsable(file, badLine, credential.Tofu, "JSON")
-		return nil
-	}
-	if body == nil {
-		f.addUnparsable(file, badLine, credential.Tofu, "HCL")
-		return nil
-	}
-	return callsIn(body)
-}
-
 func (f *finder) addCall(folder string, c call) {
 	if c.source == nil {
 		return
@@ -126,7 +108,8 @@ func (f *finder) addCall(folder string, c call) {
 		s = fromVariable()
 	case c.isProvider:
 		s = parseProvider(text, constraint)
-	case isLocalPath(text):
+		s.RootModule = folder // until it is known which module calls this one
+	case isLocalPath(text) && constraint == "":
 		fault, found := f.followLocal(folder, text)
 		if !found {
 			return
@@ -158,29 +141,19 @@ func (f *finder) followLocal(from, text string) (fault Source, found bool) {
 		return invalid("the module calls itself, directly or through others",
 			"remove one call of the cycle"), true
 	}
+	f.callers[folder] = cmp.Or(f.callers[folder], from)
 	f.readModule(folder)
 	return Source{}, false
 }
 
-func (f *finder) readTerragrunt(file string) {
-	for _, c := range f.readCalls(file, terragruntCalls) {
-		text, isLiteral := literal(c.source)
-		s := fromVariable()
-		if isLiteral && isTerragruntFolder(text) {
-			fault, found := f.followLocal(path.Dir(file), text)
-			if !found {
-				continue
-			}
-			s = fault
-		} else if isLiteral {
-			s = parseTerragrunt(text)
+// rootOf returns the module that calls this one, directly or through others, and
+// that no other calls.
+func (f *finder) rootOf(folder string) string {
+	for range len(f.callers) { // a terragrunt unit can call its own folder
+		folder = cmp.Or(f.callers[folder], folder)
+		if f.callers[folder] == "" {
+			break
 		}
-		f.add(s.written(text, credential.Tofu), file, c.source.Range().Start.Line)
 	}
-}
-
-// isTerragruntFolder allows for terragrunt, which does not need a leading "./".
-func isTerragruntFolder(text string) bool {
-	first, _, _ := strings.Cut(text, "/")
-	return first == "." || first == ".." || first != "" && !strings.ContainsAny(first, ".:")
+	return folder
 }

@@ -206,19 +206,3 @@ func (c Config) Service(host, service string) (location string, configured bool)
 	}
 	return "", false
 }
-
-// ProviderMirror returns the file or folder that makes the program take a
-// provider, HOST/NAMESPACE/TYPE, from elsewhere than its registry, or "".
-func (c Config) ProviderMirror(provider string) string {
-	for _, file := range c.files {
-		if file.settings.InstallsProviders {
-			return file.path
-		}
-	}
-	for _, dir := range c.Program.PluginDirs(c.home) {
-		if userfile.Exists(filepath.Join(dir, provider)) {
-			return dir
-		}
-	}
-	return ""
-}

@@ -121,10 +121,10 @@ func TestAPrivateCAThatOnlyOneClientTrusts(t *testing.T) {
 	gitTrusts := l.Project(t, lab.RootModule(p.module)).Env("GIT_SSL_CAINFO=" + ca.File)
 	results := run(t, gitTrusts, p.all()...)
 	want(t, results[0], check.OK)
-	want(t, results[1], check.Unreachable, "though git does", ca.File)
+	want(t, results[1], check.Unreachable, "though git does", "set SSL_CERT_FILE to "+ca.File)
 	want(t, results[2], check.Unreachable, "though git does", "certs.d/"+host)
 	gitTrusts.MustFail(t, "tofu", "init")
-	gitTrusts.MustRun(t, "sh", "-ec", results[1].Fix+"\ncredd check\ntofu init")
+	gitTrusts.Env("SSL_CERT_FILE="+ca.File).MustRun(t, "sh", "-ec", "credd check; tofu init")
 
 	l.WriteFile(t, ".docker/certs.d/"+host+"/ca.crt", lab.ReadFile(t, ca.File))
 	wantAll(t, run(t, l.User, p.image), 1, check.OK)
@@ -134,5 +134,6 @@ func TestAPrivateCAThatOnlyOneClientTrusts(t *testing.T) {
 	results = run(t, tofuTrusts, p.repo, p.module)
 	want(t, results[0], check.Unreachable, "though tofu and docker do")
 	want(t, results[1], check.OK)
-	tofuTrusts.MustRun(t, "sh", "-ec", results[0].Fix+"\ncredd check $0\ngit ls-remote $0", p.repo)
+	setInGit(t, tofuTrusts, results[0].Fix)
+	tofuTrusts.MustRun(t, "sh", "-ec", "credd check $0; git ls-remote $0", p.repo)
 }

@@ -88,10 +88,10 @@ func TestAHostileRepositoryRunsNothing(t *testing.T) {
 		"main.tf:1":      {check.Invalid, "dash"}, "main.tf:2": {check.Invalid, ""}, "main.tf:3": {check.Invalid, "control"},
 		"b/main.tf:1": {check.Invalid, "calls itself"}, "main.tf:7": {check.Invalid, "calls itself"},
 		"main.tf:5": {check.Skipped, "out of"}, "main.tf:6": {check.Skipped, "out of"}, "link.tf": {check.Skipped, "out of"},
-		"main.tf:8": {check.OK, ""}, "pipe.tf": {check.Invalid, "regular"},
+		"main.tf:8": {check.OK, ""}, "pipe.tf": {check.Skipped, "regular"},
 		"broken/main.tf:2": {check.Invalid, "HCL"}, "broken/main.tf.json:2": {check.Invalid, "JSON"},
 		"broken/.gitmodules:3": {check.Invalid, "git config"}, "broken/Dockerfile:2": {check.Invalid, "Dockerfile"},
-		"deep/main.tf:1": {check.Invalid, "HCL"}, "deep/main.tf.json:1": {check.Invalid, "JSON"},
+		"deep/main.tf:1": {check.Skipped, "too deeply"}, "deep/main.tf.json:1": {check.Invalid, "JSON"},
 		"large/Dockerfile:102": {check.Skipped, "variable"}, `\x1b[2Jname/main.tf:1`: {check.Skipped, "variable"},
 	} {
 		want(t, at(t, results, where), expected.status, expected.cause)

@@ -102,6 +102,15 @@ func wantAll(t *testing.T, results []check.Result, count int, status check.Statu
 	}
 }
 
+// setInGit follows a fix that says to set a key of git's config.
+func setInGit(t *testing.T, u lab.User, fix string) {
+	t.Helper()
+	var key, value string
+	_, err := fmt.Sscanf(fix, "in git's config, set %s to %s", &key, &value)
+	lab.Must(t, err)
+	u.MustRun(t, "git", "config", "--global", key, value)
+}
+
 // A project is one name on a forge, as each kind of source.
 type project struct{ repo, module, image, oci string }
 

@@ -186,7 +186,7 @@ func TestAHostWithTwoAccounts(t *testing.T) {
 	l.setupWith(t, lab.Rule(forge.Host, l.KV+"/accounts", `clients = ["git"]`))
 	results := run(t, l.User, repo)
 	lab.MustContain(t, results[0].Detail, "more than one account")
-	l.MustRun(t, "sh", "-ec", results[0].Fix)
+	setInGit(t, l.User, results[0].Fix)
 	wantAll(t, run(t, l.User, repo), 1, check.OK)
 	l.MustRun(t, "git", "ls-remote", repo)
 
@@ -403,7 +403,7 @@ func TestArchivesGetNoLoginFromCredd(t *testing.T) {
 	public.MustRun(t, "tofu", "init")
 
 	private := l.Project(t, lab.RootModule("https://"+host+"/private.zip"))
-	wantAll(t, run(t, private), 1, check.NoRule, "asks no helper", ".netrc")
+	wantAll(t, run(t, private), 1, check.NoRule, "asks no helper", "--rule "+host+"=", "credd run --netrc "+host)
 	l.setup(t, l.rule(t, host, password))
 	wantAll(t, run(t, private), 1, check.NotWired, "asks no helper")
 	private.MustFail(t, "tofu", "init")
