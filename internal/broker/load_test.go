@@ -7,9 +7,11 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"credd/internal/cache"
 	"credd/internal/credential"
 	"credd/test/model"
 )
@@ -77,4 +79,56 @@ func TestTheLoadOfPodsIsWhatTheDocsSay(t *testing.T) {
 			t.Errorf("%s: counted %.1f calls, and the page says %v", row, counted, stated)
 		}
 	}
+}
+
+func TestAnOutageCostsFewCallsAndEndsSoon(t *testing.T) {
+	const mostCalls, slowestReturn = 80, 15 * time.Second
+	for name, fault := range map[string]model.Fault{
+		"sealed":        {Status: http.StatusServiceUnavailable},
+		"no connection": {Err: refused},
+		"hung":          {Delay: model.Forever},
+	} {
+		// The token is renewed at half its life, and then replaced.
+		for _, tokenTTL := range []time.Duration{time.Hour, 12 * time.Minute, 4 * time.Minute} {
+			simulate(t, func(r *rig) {
+				calls, took := r.sitOutOutage(fault, tokenTTL)
+				r.Logf("%s, tokens of %v: %d calls, and back after %v", name, tokenTTL, calls, took)
+				if calls > mostCalls || took > slowestReturn {
+					r.Fail()
+				}
+			})
+		}
+	}
+}
+
+// sitOutOutage asks each second for four stored secrets and a minted one, through an
+// outage of podLife. It returns the calls in that time, and how soon after it the
+// last of the five was Vault's again.
+func (r *rig) sitOutOutage(fault model.Fault, tokenTTL time.Duration) (calls int, took time.Duration) {
+	r.start(r.jwtLogin(grant(tokenTTL, 0)), r.stored("a"), r.stored("b"), r.stored("c"), r.stored("d"), minted())
+	var (
+		callers sync.WaitGroup
+		mu      sync.Mutex
+	)
+	back := time.Now().Add(podLife)
+	for _, host := range []string{"a.test", "b.test", "c.test", "d.test", "minted.test"} {
+		r.mustGet(host)
+		callers.Go(func() {
+			for fresh := false; !fresh; {
+				time.Sleep(time.Second)
+				a := r.get(host)
+				fresh = a.asked.After(back) && a.err == nil && a.Origin != cache.Stale
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			took = max(took, time.Since(back))
+		})
+	}
+	r.ForgetCalls()
+	r.Break("", fault)
+	time.Sleep(podLife)
+	r.SetHook(nil)
+	calls = r.Count("")
+	callers.Wait()
+	return calls, took
 }

@@ -3,6 +3,7 @@ package broker_test
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -25,7 +26,16 @@ import (
 const (
 	lookUpSelf = "auth/token/lookup-self"
 	renewSelf  = "auth/token/renew-self"
+	revokeSelf = "auth/token/revoke-self"
 	mintPath   = "mint/creds/ci"
+
+	// Calls come from the office unless a test moves them.
+	officeNetwork, office, cafe = "127.0.0.0/8", "127.0.0.1", "192.0.2.1"
+)
+
+var (
+	lostReply    = model.Fault{Err: io.ErrUnexpectedEOF, Applied: true}
+	strayRefusal = model.Fault{Status: http.StatusBadRequest}
 )
 
 // uncached makes every request a read, and every failure of Vault's a failure.

@@ -34,6 +34,7 @@ func (w *world) judge(healed bool) {
 		r := record{s, s.Calls(""), s.Leases()}
 		records[s] = r
 		w.judgeCalls(r)
+		w.judgeHolds(r)
 		unrevoked += w.countUnrevoked(r)
 	}
 	if unrevoked > w.reported {
@@ -64,7 +65,14 @@ func (w *world) judgeAnswer(records map[*site]record, a hostAnswer) error {
 		if !p.touches(a.asked, a.answered) {
 			continue
 		}
-		r := p.rules[a.host]
+		r, hasRule := p.rules[a.host]
+		if !hasRule {
+			if a.password == "" {
+				return nil
+			}
+			faults = append(faults, errors.New("the config is empty"))
+			continue
+		}
 		l := p.logins[r.login]
 		t := trial{world: w, record: records[l.site], hostAnswer: a, rule: r, since: l.since}
 		err := t.judge()
@@ -142,12 +150,10 @@ func (t trial) judge() error {
 	}
 	if t.Origin == cache.Stale {
 		t.world.tally.add("stale")
-		// An outage is remembered through a back-off of up to 10 s.
+		// An outage is remembered through a back-off.
 		if t.took() < callTime && !slices.ContainsFunc(t.calls, func(c model.Call) bool {
 			late := troubled(c) || c.Ended.Sub(c.Sent) > time.Second // as after a nap
-			// A read is put off for up to a second after the last, and a nap may fall in between.
-			overdue := t.world.awake(c.Ended, t.asked) < time.Second && t.asked.Sub(c.Ended) > time.Second
-			return (late || overdue) && !c.Sent.After(t.answered) && t.world.awake(c.Ended, t.asked) < 10*time.Second+callTime
+			return late && !c.Sent.After(t.answered) && t.world.awake(c.Ended, t.asked) < 10*time.Second+callTime
 		}) {
 			return errors.New("it is stale, and Vault was well")
 		}
@@ -218,10 +224,7 @@ func (t trial) judgeMinted(mint model.Call) error {
 	closed := slices.ContainsFunc(t.world.closings, func(at time.Time) bool {
 		return !at.After(l.Revoked) && t.world.awake(at, l.Revoked) <= callTime
 	})
-	misled := slices.ContainsFunc(t.calls, func(c model.Call) bool {
-		return lied(c) && (c.Token == l.Token && c.Path == lookUpSelf || about(c))
-	})
-	if t.operatorRevoked[l.ID] || t.operatorRevoked[l.Token] || closed || !endKnown || misled {
+	if t.operatorRevoked[l.ID] || t.operatorRevoked[l.Token] || closed || !endKnown {
 		return nil
 	}
 	if !l.LiveAt(t.Credential.Expires.Add(-rounding)) {
@@ -237,6 +240,9 @@ var credentialOf = regexp.MustCompile(`\b([abc])-(token|jwt|secret-id)-`)
 func (w *world) judgeCalls(r record) {
 	wrongLogins := map[string]int{}
 	for _, c := range r.calls {
+		if c.Path == appRoleLogin && c.Body == "{}" {
+			continue // credd asks whether Vault answers, before it risks a secret ID again
+		}
 		foreign := c.Token != "" && !strings.HasPrefix(c.Token, r.Name)
 		if strings.HasSuffix(c.Path, "/login") {
 			foreign = foreign || credentialOf.FindStringSubmatch(c.Body)[1] != r.Name
@@ -244,7 +250,7 @@ func (w *world) judgeCalls(r record) {
 		switch {
 		case foreign:
 			w.Errorf("%s was sent another Vault's credential in %v", r.Name, c)
-		case c.Path == "auth/token/revoke-self" && r.usersTokens[c.Token]:
+		case c.Path == revokeSelf && r.usersTokens[c.Token]:
 			w.Errorf("credd revoked the user's token %s", c.Token)
 		case c.Sent.After(w.stopping.until.Add(callTime)):
 			w.Errorf("%v came after the shutdown", c)
@@ -283,26 +289,33 @@ func (w *world) judgeCalls(r record) {
 	}
 }
 
-// countUnrevoked counts the leases that outlived the shutdown, of those that
-// credd was not misled about.
+// judgeHolds checks that no holder was told of the end of a lease that lived on.
+func (w *world) judgeHolds(r record) {
+	for _, l := range r.leases {
+		if at, told := w.givenUp[l.Secret]; told && l.LiveAt(at.Add(rounding)) && !r.seemedRevoked(l) {
+			w.Errorf("%s was written off at %.3f, while it was alive", l.ID, at.Sub(w.began).Seconds())
+		}
+	}
+}
+
+// countUnrevoked counts the leases that outlived the shutdown.
 func (w *world) countUnrevoked(r record) (count int) {
 	for _, l := range r.leases {
-		if !l.LiveAt(w.now()) {
-			if !l.Revoked.Before(w.stopping.from) {
-				w.tally.add("revoked")
-			}
-			continue
-		}
-		misled := slices.ContainsFunc(r.calls, func(c model.Call) bool {
-			// After a renewal whose reply is lost, a lease may live longer than credd knows.
-			lostRenewal := strings.Contains(c.Path, "renew") && !c.Heard() && (c.Fault.Applied || c.Fault.Lag > latency)
-			// Likewise if Vault acts on a call only after a nap: credd counts from the sending.
-			napped := w.awake(c.Sent, c.Ended) != c.Ended.Sub(c.Sent)
-			return (c.Token == l.Token || c.Made == l.Token) && (lied(c) || lostRenewal || napped)
-		})
-		if !misled {
+		switch {
+		case l.LiveAt(w.now()) && !r.seemedRevoked(l):
 			count++
+		case !l.Revoked.Before(w.stopping.from):
+			w.tally.add("revoked")
 		}
 	}
 	return count
+}
+
+// seemedRevoked reports whether something other than Vault answered a lease's
+// revocation with success, which credd cannot tell from Vault's own word.
+func (r record) seemedRevoked(l model.Lease) bool {
+	return slices.ContainsFunc(r.calls, func(c model.Call) bool {
+		return c.Token == l.Token && c.Fault.Status == http.StatusNoContent &&
+			(c.Path == revokeSelf || c.Path == "sys/leases/revoke/"+l.ID)
+	})
 }

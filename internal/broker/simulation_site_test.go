@@ -2,7 +2,6 @@ package broker_test
 
 import (
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -23,6 +22,7 @@ type site struct {
 	operatorRevoked map[string]bool // tokens and lease IDs
 	usersTokens     map[string]bool // which credd must never revoke
 	writes          int
+	away            bool // the caller is outside officeNetwork
 
 	mu      sync.Mutex
 	rand    *rand.Rand
@@ -99,6 +99,15 @@ func (s *site) setDenied(path string, denied bool) {
 	s.SetPolicy("ci", policy)
 }
 
+func (s *site) setAway(away bool) {
+	s.away = away
+	if away {
+		s.MoveCaller(cafe)
+	} else {
+		s.MoveCaller(office)
+	}
+}
+
 // versioned returns the API path of a stored secret under KV version 2.
 func versioned(path string) string { return strings.Replace(path, "secret/", "secret/data/", 1) }
 
@@ -120,7 +129,7 @@ const latency = time.Millisecond
 
 var (
 	troubledPaths = []string{
-		"", "", "", "", "auth/", "auth/jwt/", "auth/approle/", lookUpSelf, renewSelf, "auth/token/revoke-self",
+		"", "", "", "", "auth/", "auth/jwt/", "auth/approle/", lookUpSelf, renewSelf, revokeSelf,
 		"sys/", "sys/internal/", "sys/capabilities-self", "sys/leases/", "sys/leases/renew", "secret/",
 		"mint/", "mint/", "mint/",
 	}
@@ -140,7 +149,7 @@ func (w *world) newTrouble() trouble {
 			model.Fault{Status: http.StatusServiceUnavailable},
 			model.Fault{Status: http.StatusGatewayTimeout, Applied: true},
 			model.Fault{Err: refused},
-			model.Fault{Err: io.ErrUnexpectedEOF, Applied: true},
+			lostReply,
 			model.Fault{Delay: pick(w.rand, w.about(time.Second), w.about(6*time.Second), model.Forever)},
 			model.Fault{Lag: pick(w.rand, w.about(time.Second), w.about(6*time.Second), model.Forever)},
 		))

@@ -3,6 +3,7 @@ package broker_test
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"runtime"
 	"runtime/debug"
@@ -75,7 +76,7 @@ var steps = []struct {
 	{30, (*world).askOnce},
 	{2, (*world).askOften},
 	{3, (*world).reject},
-	{1, (*world).hold},
+	{2, (*world).hold},
 	{1, (*world).flush},
 	{18, (*world).wait},
 	{2, (*world).closeLid},
@@ -87,7 +88,10 @@ var steps = []struct {
 	{3, (*world).renewCredentials},
 	{1, (*world).logOut},
 	{4, (*world).makeTrouble},
-	{3, (*world).endTrouble},
+	{2, (*world).troubleUpkeep},
+	{4, (*world).endTrouble},
+	{2, (*world).roam},
+	{1, (*world).emptyConfig},
 	{3, (*world).changeRule},
 	{2, (*world).changeVault},
 }
@@ -165,7 +169,11 @@ func (w *world) hold() {
 	w.holds++
 	w.holders.Go(func() {
 		if a := w.askAndRecord(host, ""); a.err == nil {
-			_ = w.broker.Hold(w.running, a.Answer) // the lease may well be lost
+			if w.broker.Hold(w.running, a.Answer) != nil {
+				w.mu.Lock()
+				defer w.mu.Unlock()
+				w.givenUp[a.password] = w.now()
+			}
 		}
 	})
 }
@@ -245,7 +253,7 @@ func (w *world) logOut() {
 	}
 	w.note("log out of %q", vaultNames[i])
 	w.change(func(p *plan) {
-		p.logins[i].since = w.now()
+		p.logins[i].since, p.logins[i].token = w.now(), ""
 		_, err := w.broker.Logout(vaultNames[i])
 		w.must(err)
 		w.closings = append(w.closings, p.logins[i].since)
@@ -256,6 +264,48 @@ func (w *world) makeTrouble() {
 	s, t := w.anySite(), w.newTrouble()
 	w.note("trouble in %s: %+v", s.Name, t)
 	s.setTrouble(t)
+}
+
+// troubleUpkeep loses the replies to renewals, or answers look-ups and renewals
+// with a 400 that is not Vault's.
+func (w *world) troubleUpkeep() {
+	s := w.anySite()
+	t := trouble{
+		prefix:  pick(w.rand, "auth/token/", "sys/leases/", renewSelf, "sys/leases/renew", "sys/leases/lookup"),
+		percent: pick(w.rand, 50, 100),
+		faults:  []model.Fault{pick(w.rand, lostReply, strayRefusal)},
+	}
+	w.note("trouble in %s: %+v", s.Name, t)
+	s.setTrouble(t)
+}
+
+// roam takes the machine off the network that some tokens are bound to, or back on.
+func (w *world) roam() {
+	s := w.anySite()
+	s.setAway(!s.away)
+	w.note("away from %s: %t", s.Name, s.away)
+}
+
+// emptyConfig does as a download into the config does.
+func (w *world) emptyConfig() {
+	whole, parsed, before := w.plan, w.broker.Config(), w.broker.Logins()
+	w.note("empty the config")
+	w.change(func(p *plan) {
+		clear(p.rules)
+		w.reload("")
+	})
+	time.Sleep(w.about(pick(w.rand, 10*time.Millisecond, time.Second, 10*time.Second)))
+	w.note("restore the config")
+	w.change(func(p *plan) {
+		maps.Copy(p.rules, whole.rules)
+		w.must(w.broker.Reload(w.Context(), parsed))
+	})
+	for i, after := range w.broker.Logins() {
+		l := whole.logins[i]
+		if before[i].LoggedIn && !after.LoggedIn && l.isAlive() {
+			w.Errorf("%s did not survive the empty config", l.name)
+		}
+	}
 }
 
 func (w *world) endTrouble() {
@@ -289,6 +339,7 @@ func (w *world) heal() {
 	w.note("heal")
 	for _, s := range w.sites {
 		s.setTrouble(trouble{})
+		s.setAway(false)
 		for _, path := range allPaths {
 			s.setDenied(path, false)
 		}
@@ -309,6 +360,9 @@ func (w *world) heal() {
 			a = w.askAndRecord(host, "")
 		}
 		if a.err != nil && l.needsUser(a.err) {
+			if l.isAlive() {
+				w.Errorf("%s has been lost, though its token is alive: %v", l.name, a)
+			}
 			if logins := l.site.Calls(appRoleLogin); len(logins) >= 5 && l.method == byAppRole {
 				w.waitOutLock(logins)
 			}

@@ -53,6 +53,7 @@ type world struct {
 
 	mu      sync.Mutex
 	answers []hostAnswer
+	givenUp map[string]time.Time // when a holder was told that a secret had ended
 }
 
 type hostAnswer struct {
@@ -97,13 +98,18 @@ type login struct {
 	grant  model.Grant
 	block  string
 	since  time.Time // nothing that was read before this may be served
+	token  string    // that was last handed over
 }
+
+// isAlive reports whether the login has a handed token that Vault will go on accepting.
+func (l login) isAlive() bool { return l.site.TokenLiveAt(l.token, l.site.Now().Add(rounding)) }
 
 // needsUser reports whether credd is right to wait for a new token or secret ID.
 func (l login) needsUser(err error) bool { return l.method != byJWT && failure.Denial.Is(err) }
 
 func newWorld(r *rig, seed int, total *tally) *world {
 	w := &world{rig: r, seed: seed, rand: rand.New(rand.NewPCG(uint64(seed), 0)), tally: total, began: r.now()}
+	w.givenUp = map[string]time.Time{}
 	w.running, w.stopHolding = context.WithCancel(r.Context())
 	for _, v := range []*model.Vault{r.Vault, r.addVault("b"), r.addVault("c")} {
 		w.sites = append(w.sites, w.newSite(v))
@@ -154,6 +160,7 @@ func (w *world) newLogin(i int, s *site) login {
 	case 2:
 		g.Uses = 5 + w.rand.IntN(20)
 	}
+	g.TokenCIDR = pick(w.rand, "", officeNetwork)
 	methods := []string{byJWT, byAppRole, fromFile, handed}
 	if vaultNames[i] == "" {
 		methods = methods[:3] // with no block, the default Vault would read the user's home
@@ -172,8 +179,7 @@ func (w *world) newLogin(i int, s *site) login {
 	case handed:
 		// The same block at the same Vault is no new identity.
 		if old := w.plan.logins[i]; old.site == s && old.method == handed {
-			l.since = old.since
-			l.grant = old.grant
+			l.since, l.grant, l.token = old.since, old.grant, old.token
 		}
 	}
 	return l
@@ -199,8 +205,8 @@ func (w *world) giveCredentials(i int) {
 		return
 	}
 	w.change(func(p *plan) {
-		if w.hand(vaultNames[i], l.site.newUsersToken(l.grant)) == nil {
-			p.logins[i].since = p.from
+		if token := l.site.newUsersToken(l.grant); w.hand(vaultNames[i], token) == nil {
+			p.logins[i].since, p.logins[i].token = p.from, token
 		}
 	})
 }

@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"maps"
-	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -25,10 +24,12 @@ type Broker struct {
 	keepsLogins atomic.Bool // see KeepLogins
 	refusals    *refusals
 
-	mu        sync.Mutex // held to replace the snapshot
-	retired   []*session // that are not yet closed
-	leftovers []vault.Leftovers
-	closed    bool
+	mu         sync.Mutex  // held to replace the snapshot
+	aside      []*session  // that the config has lately lost
+	forgetting *time.Timer // see forgetSoon
+	retired    []*session  // that are not yet closed
+	leftovers  []vault.Leftovers
+	closed     bool
 }
 
 // A snapshot is a config, and a session for each of its Vaults. It is never
@@ -121,25 +122,19 @@ func (b *Broker) Reload(ctx context.Context, c *config.Config) error {
 	}
 	old, next := b.current.Load(), &snapshot{c, map[string]*session{}}
 	if old.config.Remember > 0 && c.Remember == 0 {
-		b.forgetRemembered(nil)
+		b.forgetSoon()
 	}
 	for _, v := range c.Vaults() {
-		s := old.sessions[v.Name]
-		if s == nil || !reflect.DeepEqual(s.settings, v) {
-			s = b.newSession(c, v, vault.Handed{})
-		}
-		next.sessions[v.Name] = s
+		next.sessions[v.Name] = b.sessionFor(c, v)
 	}
-	b.install(next)
+	b.current.Store(next)
+	for name, s := range old.sessions {
+		if next.sessions[name] != s {
+			b.setAside(s, next.sessions[name])
+		}
+	}
 	b.LogInSoon()
 	return nil
-}
-
-// with returns a copy in which next is the session of its Vault.
-func (s *snapshot) with(next *session) *snapshot {
-	sessions := maps.Clone(s.sessions)
-	sessions[next.settings.Name] = next
-	return &snapshot{s.config, sessions}
 }
 
 // restart replaces s by a session that has no handed token, and reports whether
@@ -155,18 +150,18 @@ func (b *Broker) restartLocked(s *session) bool {
 	if b.closed || now.sessions[s.settings.Name] != s {
 		return false
 	}
-	b.install(now.with(b.newSession(now.config, s.settings, vault.Handed{})))
+	b.install(b.newSession(now.config, s.settings, vault.Handed{}))
 	return true
 }
 
-// install makes next the current snapshot, and retires the sessions that it
-// lacks. The caller holds mu.
-func (b *Broker) install(next *snapshot) {
-	for name, s := range b.current.Swap(next).sessions {
-		if next.sessions[name] != s {
-			b.retire(s)
-		}
-	}
+// install makes next the session of its Vault, and retires the one before. The
+// caller holds mu.
+func (b *Broker) install(next *session) {
+	now, name := b.current.Load(), next.settings.Name
+	sessions := maps.Clone(now.sessions)
+	sessions[name] = next
+	b.current.Store(&snapshot{now.config, sessions})
+	b.retire(now.sessions[name])
 }
 
 // retire ends a session's answers now, and its tokens once nobody may still be
@@ -178,6 +173,7 @@ func (b *Broker) retire(s *session) {
 	go func() {
 		defer close(s.closed)
 		s.vault.AwaitIdle(s.lingering)
+		s.stopLingering()
 		ctx, cancel := context.WithTimeout(context.Background(), revokeTimeout)
 		defer cancel()
 		s.left = s.vault.Close(ctx)
@@ -212,6 +208,7 @@ func (b *Broker) Close() wire.Leftovers {
 		for _, s := range b.current.Load().sessions {
 			b.retire(s)
 		}
+		b.retireAside(func(*session) bool { return true })
 	}
 	b.closed = true
 	closing := slices.Clone(b.retired)

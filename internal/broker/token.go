@@ -62,7 +62,7 @@ func (b *Broker) GiveToken(ctx context.Context, name string, token credential.Se
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	err = next.vault.CheckLogin(ctx)
-	if errors.Is(err, vault.ErrTokenChanged) {
+	if errors.Is(err, vault.ErrTokenChanged) || failure.Denial.Is(err) && failure.From(err).Login {
 		err = failure.Denial.Failf("Vault at %s does not accept that token", old.settings.Address).
 			WithHint("log in to that Vault, in the same namespace, and hand over the new token")
 	}
@@ -83,7 +83,7 @@ func (b *Broker) adopt(next *session) error {
 		b.retire(next)
 		return failure.Fault.Failf("%v", cache.ErrClosed).WithHint("try again")
 	}
-	b.install(now.with(next))
+	b.install(next)
 	return nil
 }
 
@@ -178,10 +178,10 @@ func (b *Broker) Logout(name string) (wire.Leftovers, error) {
 	if s.handed.Token.IsSet() {
 		b.restartLocked(s)
 	}
+	wasHanded := func(old *session) bool { return old.settings.Name == name && old.handed.Token.IsSet() }
+	b.retireAside(wasHanded)
 	// Still under the lock, or s could close first and its leftovers be missed.
-	closing := slices.DeleteFunc(slices.Clone(b.retired), func(old *session) bool {
-		return old.settings.Name != name || !old.handed.Token.IsSet()
-	})
+	closing := slices.DeleteFunc(slices.Clone(b.retired), func(old *session) bool { return !wasHanded(old) })
 	b.mu.Unlock()
 	return total(closeNow(closing)), nil
 }

@@ -213,7 +213,7 @@ func (c *Cache) fail(f *flight, e *entry, err error) {
 	switch {
 	case cause.Kind == failure.Outage && !cause.Login && !cause.HeldBack:
 		e.outage = err
-		e.retry.FailWithJitter(c.now(), firstRetry, longestRetry)
+		e.retry.FailWithJitter(f.begins, firstRetry, longestRetry) // a call that hung has been a pause
 	case cause.Kind != failure.Outage && cause.Login:
 		e.knowledge = knowledge{}
 	case cause.Kind != failure.Outage:

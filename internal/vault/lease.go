@@ -39,6 +39,15 @@ func (l lease) mostLeft(now time.Time) time.Duration {
 	return min(l.term.mostLeft(now), l.token.mostLeft(now))
 }
 
+// likelyEnd counts a renewal that may have worked, but not mere rounding, for which
+// it is not worth renewing the token.
+func (l lease) likelyEnd() time.Time {
+	if clock.Left(l.ends, l.latest) > upkeepTimeout {
+		return l.latest
+	}
+	return l.ends
+}
+
 // leases keeps those of one Client, and counts the mints that may add to them.
 type leases struct {
 	now func() time.Time
@@ -68,8 +77,8 @@ func (s *leases) change(do func()) {
 	for id, l := range s.byID {
 		if l.mostLeft(now) <= 0 {
 			delete(s.byID, id)
-		} else if l.ends.After(ends[l.token]) {
-			ends[l.token] = l.ends
+		} else if end := l.likelyEnd(); end.After(ends[l.token]) {
+			ends[l.token] = end
 		}
 	}
 	for t, end := range ends {
@@ -178,6 +187,7 @@ func (c *Client) renewLease(ctx context.Context, l lease) error {
 			l.grant(resp.sent, now, fromSeconds(resp.LeaseDuration)) // what was granted, not what was asked
 		}
 	})
+	c.tokens.nudge()
 	return err
 }
 

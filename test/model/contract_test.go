@@ -24,17 +24,18 @@ const (
 
 func TestTheModelAnswersAsVaultDoes(t *testing.T) {
 	for name, contract := range map[string]func(pair){
-		"tokens":               tokens,
-		"limited tokens":       limitedTokens,
-		"tokens with num_uses": tokensWithUses,
-		"policies":             policies,
-		"jwt logins":           jwtLogins,
-		"approle logins":       appRoleLogins,
-		"KV version 1":         kvVersion1,
-		"KV version 2":         kvVersion2,
-		"mounts that change":   changingMounts,
-		"leases":               leases,
-		"dead tokens' leases":  leasesOfDeadTokens,
+		"tokens":                tokens,
+		"limited tokens":        limitedTokens,
+		"tokens with num_uses":  tokensWithUses,
+		"tokens bound to CIDRs": boundTokens,
+		"policies":              policies,
+		"jwt logins":            jwtLogins,
+		"approle logins":        appRoleLogins,
+		"KV version 1":          kvVersion1,
+		"KV version 2":          kvVersion2,
+		"mounts that change":    changingMounts,
+		"leases":                leases,
+		"dead tokens' leases":   leasesOfDeadTokens,
 	} {
 		t.Run(name, func(t *testing.T) { contract(newPair(t)) })
 	}
@@ -95,6 +96,29 @@ func tokensWithUses(p pair) {
 	p.read(403, token, lookUpSelf)
 
 	p.read(200, p.token(model.Grant{TTL: time.Hour, Uses: 1}), lookUpSelf)
+}
+
+func boundTokens(p pair) {
+	const elsewhere = "192.0.2.0/24"
+	bound := lab.Grant{TTL: time.Hour, Extra: lab.Data{"token_bound_cidrs": elsewhere}}
+	modelled := model.Grant{TTL: time.Hour, TokenCIDR: elsewhere}
+
+	role := p.actual.AppRole(p, bound)
+	p.model.SetAppRole(role.RoleID, model.AppRole{Grant: modelled})
+	token := p.call(200, same(""), http.MethodPut, both{role.Path(), "auth/approle/login"}, lab.Data{
+		"role_id": role.RoleID, "secret_id": both{role.SecretID(p), p.model.NewSecretID(role.RoleID)},
+	}).token
+	for _, path := range []string{lookUpSelf, allMounts, mountOf + "secret/a", "secret/data/a"} {
+		p.read(403, token, path)
+	}
+	p.write(403, token, renewSelf, nil)
+	p.write(403, token, revokeSelf, nil)
+
+	jwt := p.actual.JWTAuth(p, bound)
+	p.model.SetJWTRole(jwt.Role, modelled)
+	p.call(403, same(""), http.MethodPut, both{jwt.Path(), "auth/jwt/login"}, lab.Data{
+		"role": jwt.Role, "jwt": both{jwt.Sign(p, time.Hour), p.model.NewJWT(jwt.Role, time.Hour)},
+	})
 }
 
 func policies(p pair) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"time"
 )
 
@@ -12,8 +13,17 @@ const (
 	lockoutTime     = 15 * time.Minute
 )
 
-// Every call is taken to come from here.
-var callerAddress = netip.MustParseAddr("127.0.0.1")
+// MoveCaller has later calls come from this address, in place of 127.0.0.1.
+func (v *Vault) MoveCaller(address string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.caller = netip.MustParseAddr(address)
+}
+
+// isOutside reports whether the caller is outside a range, which may be empty.
+func (v *Vault) isOutside(cidr string) bool {
+	return cidr != "" && !netip.MustParsePrefix(cidr).Contains(v.caller)
+}
 
 type jwtRole struct {
 	grant Grant
@@ -46,6 +56,8 @@ func (v *Vault) jwtLogin(r *request) reply {
 	}
 	ends, known := role.jwts[r.params.JWT]
 	switch {
+	case v.isOutside(role.grant.TokenCIDR):
+		return refusal(http.StatusForbidden, "permission denied")
 	case !known:
 		return refusal(http.StatusBadRequest, "error validating token: error verifying token signature")
 	case !r.now.Before(ends):
@@ -53,6 +65,16 @@ func (v *Vault) jwtLogin(r *request) reply {
 			"error validating token: invalid expiration time (exp) claim: token is expired")
 	}
 	return v.logIn(r, role.grant)
+}
+
+// browserLogin has no provider to ask, so it takes a token for the provider's code.
+func (v *Vault) browserLogin(r *request) reply {
+	query, _ := url.ParseQuery(r.call.Query) // what is malformed has no code
+	t := v.tokens[query.Get("code")]
+	if !t.liveAt(r.now) {
+		return refusal(http.StatusBadRequest, "Expired or missing OAuth state.")
+	}
+	return t.authReply(t.TTL)
 }
 
 func (v *Vault) logIn(r *request, g Grant) reply {
@@ -65,7 +87,7 @@ func (v *Vault) logIn(r *request, g Grant) reply {
 type AppRole struct {
 	Grant
 	SecretIDUses int    // zero for no limit
-	BoundCIDR    string // where logins must come from; every call is from 127.0.0.1
+	BoundCIDR    string // where logins must come from
 }
 
 type appRole struct {
@@ -113,9 +135,9 @@ func (v *Vault) appRoleLogin(r *request) reply {
 		return wrong
 	}
 	role.logins[r.params.SecretID]++ // even if the address is then refused
-	if role.BoundCIDR != "" && !netip.MustParsePrefix(role.BoundCIDR).Contains(callerAddress) {
+	if v.isOutside(role.BoundCIDR) {
 		return refusal(http.StatusBadRequest, fmt.Sprintf(
-			"source address %q unauthorized by CIDR restrictions on the role", callerAddress))
+			"source address %q unauthorized by CIDR restrictions on the role", v.caller))
 	}
 	role.failures = 0
 	return v.logIn(r, role.Grant)

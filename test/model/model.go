@@ -12,7 +12,7 @@
 //
 // The contract test sends the same calls to the model and to a real Vault, and
 // compares the replies. It cannot cover [Vault.OpenBao] and namespaces, which
-// follow the source of those servers.
+// follow the source of those servers, nor the browser's login, which is a stub.
 package model
 
 import (
@@ -20,6 +20,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -41,6 +42,7 @@ type Vault struct {
 
 	mu         sync.Mutex
 	serial     int
+	caller     netip.Addr
 	policies   map[string]Policy
 	tokens     map[string]*token
 	leases     map[string]*Lease
@@ -57,6 +59,7 @@ func New(name string) *Vault {
 	return &Vault{
 		Name:     name,
 		Now:      time.Now,
+		caller:   netip.MustParseAddr("127.0.0.1"),
 		policies: map[string]Policy{"default": defaultPolicy},
 		tokens:   map[string]*token{},
 		leases:   map[string]*Lease{},
@@ -153,6 +156,8 @@ func (v *Vault) handle(call *Call) reply {
 	switch r.path {
 	case "auth/jwt/login":
 		return v.jwtLogin(r)
+	case "auth/oidc/oidc/callback":
+		return v.browserLogin(r)
 	case "auth/approle/login":
 		return v.appRoleLogin(r)
 	}
@@ -162,6 +167,9 @@ func (v *Vault) handle(call *Call) reply {
 	r.token = v.tokens[call.Token]
 	if !r.token.liveAt(r.now) {
 		return v.refuseToken(r)
+	}
+	if v.isOutside(r.token.TokenCIDR) {
+		return refusal(http.StatusForbidden, "permission denied")
 	}
 	// These two need no policy, and spend none of the token's uses.
 	if r.path == "sys/internal/ui/mounts" {

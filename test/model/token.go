@@ -13,7 +13,8 @@ type Grant struct {
 	TTL, MaxTTL     time.Duration // zero for Vault's default of 32 days
 	Uses            int           // zero for no limit
 	NoDefaultPolicy bool
-	Batch           bool // can be neither renewed nor revoked
+	Batch           bool   // can be neither renewed nor revoked
+	TokenCIDR       string // where it may be used from, if not anywhere
 }
 
 type token struct {
@@ -60,6 +61,13 @@ func (v *Vault) LiveTokens() []string {
 	}
 	slices.Sort(live)
 	return live
+}
+
+// TokenLiveAt reports whether a token works until a time, unless it is revoked.
+func (v *Vault) TokenLiveAt(secret string, at time.Time) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.tokens[secret].liveAt(at)
 }
 
 // RevokeToken ends a token, and so its leases.

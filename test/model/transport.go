@@ -99,7 +99,23 @@ func (v *Vault) Calls(prefix string) []Call {
 }
 
 // Count returns how many calls have a path that starts with prefix.
-func (v *Vault) Count(prefix string) int { return len(v.Calls(prefix)) }
+func (v *Vault) Count(prefix string) (count int) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, call := range v.calls {
+		if strings.HasPrefix(call.Path, prefix) {
+			count++
+		}
+	}
+	return count
+}
+
+// ForgetCalls empties the record of calls, for a test that measures memory.
+func (v *Vault) ForgetCalls() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.calls = nil
+}
 
 // RoundTrip answers a request, whatever its host.
 func (v *Vault) RoundTrip(req *http.Request) (*http.Response, error) {
