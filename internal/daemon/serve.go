@@ -102,6 +102,12 @@ func (d *Daemon) answer(ctx context.Context, r *request) (err error) {
 			Found: a.Found, Credential: a.Credential, Remembered: a.Origin == broker.Remembered,
 			ValueID: a.ValueID, KeepFor: a.KeepFor,
 		}
+		if a.Rule != nil && a.Rule.Name == "" && a.Rule.Pattern.Labels == nil {
+			r.response.ForAnyHost = true
+			if a.Rule.FitsFlag() {
+				r.response.FlagPath = a.Path
+			}
+		}
 	case wire.Store:
 		e.Trace, err = d.Broker.Store(ctx, ask)
 		r.response.Declined = e.Declined

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"path"
 	"strings"
+
+	"credd/internal/failure"
 )
 
 // The programs of credd's helper, and of git's own two.
@@ -25,6 +27,12 @@ func (c Config) PossibleHelpers(scheme, host, path string) Config {
 		return told.mightMatch(s.Subsection)
 	}).AfterReset()
 	return helpers
+}
+
+// PossibleUsernames is like [Config.PossibleHelpers], for credential.username.
+func (c Config) PossibleUsernames(scheme, host, path string) Config {
+	told := request{scheme: scheme, host: host, path: path}
+	return c.Named("credential", "username").Where(func(s Setting) bool { return told.mightMatch(s.Subsection) })
 }
 
 // ShellCommand returns a helper's command, to which git appends the operation.
@@ -62,6 +70,18 @@ func (s Setting) Title() string {
 		name = fmt.Sprintf("the helper %q", strings.TrimPrefix(path.Base(program), "git-credential-"))
 	}
 	return name + " in " + s.Place()
+}
+
+// UnsetCommand returns the command that takes a helper out of its file, and leaves
+// the key's other values. It spells only the start of the value, since the rest may
+// hold a secret.
+func (s Setting) UnsetCommand() string {
+	file := "--file " + failure.ShellWord(s.File)
+	if s.File == ".git/config" {
+		file = "--local" // which works from any folder of the repository
+	}
+	start := strings.TrimSuffix(s.Value, strings.TrimLeft(s.Value, alphanumeric+`!/'"._-`))
+	return fmt.Sprintf("git config %s --unset-all %s %s", file, failure.ShellWord(s.Key()), failure.ShellWord("^"+start))
 }
 
 // plainWords splits a shell command into words. It returns none if the command

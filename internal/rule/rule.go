@@ -53,6 +53,15 @@ func (r *Rule) CanBeWritable() bool {
 	return exact && len(r.Paths) == 1 && r.Fixed() && r.Shape.Document == nil && r.Params == nil
 }
 
+// FitsFlag reports whether a --rule for one of the rule's hosts and paths would give
+// the same callers the same answer.
+func (r *Rule) FitsFlag() bool {
+	s := r.Shape
+	return r.Pattern.Segments == nil && slices.Equal(r.Clients, credential.DefaultClients) && r.UIDs.All &&
+		r.Vault == "" && r.Params == nil && r.Query == nil && r.Expires == nil && r.Exchange == "" &&
+		s.Username == "" && s.UsernameField == nil && s.Password == nil && s.Document == nil
+}
+
 // DocumentsOnly reports whether path could hand its password to a stranger at the
 // host of this name, and so may answer it only from documents keyed by host.
 func (r *Rule) DocumentsOnly(path Template, name string) bool {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"credd/internal/failure"
 )
 
 // Exists reports whether path leads to anything.
@@ -72,4 +74,4 @@ func SameFile(a, b string) bool {
 }
 
 // ShellQuote returns a path, or any text, as one word of a shell command.
-func ShellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+func ShellQuote(s string) string { return failure.ShellWord(s) }

@@ -116,6 +116,8 @@ func TestTheOtherFieldsKeepTheirTags(t *testing.T) {
 		Failure:    &failure.Error{Message: "m", NeedsLogin: true, Vault: "v", Final: true},
 		Credential: credential.Credential{SessionToken: credential.NewSecret("s")},
 		Declined:   true,
+		ForAnyHost: true,
+		FlagPath:   "secret/h",
 	}
 	checkGolden(t, resp, frame("\x0d\x01m\x1d\x00\x18\x01v\x1e\x00\x1c\x01s\x20\x00"), ReadResponse, WriteResponse)
 }

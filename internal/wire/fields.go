@@ -46,6 +46,8 @@ const (
 	tagDeclined
 	tagVaultAddr
 	tagCall
+	tagForAnyHost
+	tagFlagPath
 )
 
 func (req *Request) fields(f *field) {
@@ -87,6 +89,8 @@ func (resp *Response) fields(f *field, cause *failure.Error) {
 	f.logins(&resp.Logins)
 	f.text(tagBody, &resp.Body)
 	f.flag(tagDeclined, &resp.Declined)
+	f.flag(tagForAnyHost, &resp.ForAnyHost)
+	f.text(tagFlagPath, &resp.FlagPath)
 }
 
 func (f *field) credential(c *credential.Credential) {

@@ -68,6 +68,11 @@ type Response struct {
 	ValueID    string        // set if it came from the cache, so a fresher one may exist
 	KeepFor    time.Duration // how long the caller may reuse it
 	Declined   bool          // a Store was for a host that credd does not serve, and nothing was kept
+	// ForAnyHost means that the rule is for *, and so has left git's other helpers in
+	// place. FlagPath is then the path of a --rule that gives this host the same
+	// answer, unless the rule says more than a flag can.
+	ForAnyHost bool
+	FlagPath   string
 	Logins     []Listed
 	Body       string // the reply to a Control
 }

@@ -73,6 +73,14 @@ func (p process) asCaller() caller {
 	return caller{id: strconv.Itoa(p.pid) + "@" + p.started, program: p.name, pid: p.pid}
 }
 
+// name is what a message calls the caller.
+func (c caller) name() string {
+	if c.isTransport {
+		return "this git"
+	}
+	return "the program that asks"
+}
+
 // isPushing reports whether the caller works for `git push`.
 func (c caller) isPushing() bool {
 	for p := range ancestors(c.pid) {

@@ -1,11 +1,6 @@
 package git
 
-import (
-	"strings"
-
-	"credd/internal/failure"
-	"credd/internal/gitconfig"
-)
+import "strings"
 
 // A form is a way to give git a login. A header's is the name of its scheme.
 type form string
@@ -66,33 +61,16 @@ func withoutQuoted(header string) string {
 func (q query) formForHost() form {
 	offered := q.challenges
 	switch {
-	case !q.takesHeader, offered.basic, offered.digest, offered.ntlm:
+	case offered.basic, offered.digest, offered.ntlm:
 		return passwordForm
 	case offered.bearer:
 		return bearerHeader
 	case offered.any:
 		return basicHeader
-	case !q.state.continued:
+	case !q.state.continued():
 		return passwordForm // git passes on no challenge after a redirect
 	case q.state.hadChallenge:
 		return q.state.form
 	}
 	return basicHeader // two refusals, and neither said what the host takes
-}
-
-// formForHelpers returns the form for a host that takes a password.
-func (r invocation) formForHelpers(q query) (form, error) {
-	config, _ := r.gitConfig()
-	address := q.request.Address
-	helpers := config.PossibleHelpers(address.Scheme, address.Host, address.Path)
-	if len(helpers) > 0 && len(helpers.Where(gitconfig.Setting.IsCredd)) == len(helpers) {
-		return passwordForm, nil
-	}
-	if q.challenges.digest && !q.challenges.basic {
-		return "", failure.Fault.
-			Failf("%q takes only Digest, which needs a password, and git might hand that to "+
-				"another credential helper", q.request.Address.Host).
-			WithHint("make credd this host's only helper: `credd doctor` names the other")
-	}
-	return basicHeader, nil
 }

@@ -28,11 +28,11 @@ var (
 	transport = caller{id: "1@1", program: "git", isTransport: true}
 	lfs       = caller{id: "2@1", program: "git-lfs"}
 
-	alone     = helpers("vault")
-	withStore = helpers("store", "vault")
+	alone     = listing("vault")
+	withStore = listing("store", "vault")
 )
 
-func helpers(values ...string) (config gitconfig.Config) {
+func listing(values ...string) (config gitconfig.Config) {
 	for _, value := range values {
 		config = append(config, gitconfig.Setting{
 			Section: "credential", Name: "helper", Value: value, Scope: gitconfig.Global, File: "/home/.gitconfig",
@@ -106,7 +106,7 @@ func addsALine(stdin, text string, where uint8) bool {
 func FuzzProtocol(f *testing.F) {
 	f.Add("protocol=https\nhost=h.test\npath=a/b.git\n", "p\nhost=other", uint8(4))
 	f.Add("capability[]=authtype\r\ncapability[]=state\r\nurl=https://h.test/a\r\n\r\n", "a\rb", uint8(127))
-	f.Add("protocol=https\nhost=h\nstate[]=credd:continued=1\nwwwauth[]=Bearer a=\"b\"\npassword_expiry_utc=9\nephemeral=1\nusername=\n", "=", uint8(2))
+	f.Add("protocol=https\nhost=h\nstate[]=credd:answers=1\nwwwauth[]=Bearer a=\"b\"\npassword_expiry_utc=9\nephemeral=1\nusername=\n", "=", uint8(2))
 	f.Add("protocol=https\nhost=a\rhost=b\n", "", uint8(0))
 	refusal := run("get", "no equals sign", wire.Response{}, nil).stderr
 	f.Fuzz(func(t *testing.T, stdin, text string, where uint8) {

@@ -2,18 +2,20 @@
 //
 // git takes a login in two forms. A username and password work with every git and
 // every server, but git then hands them to its other helpers, and `store` writes
-// them to disk. No helper keeps a ready-made Authorization header, but that breaks
-// Digest, dumb HTTP, and large pushes with git 2.46 to 2.53. So the helper gives
-// the password unless another helper might get it.
+// them to disk. No helper keeps a ready-made Authorization header, but only git 2.46
+// and later take one. So where another helper might get the password, this one gives
+// the header or nothing.
 //
 // Each run is a new process. What the next run must know travels through git, in
 // state[].
 package git
 
 import (
+	"errors"
 	"io"
 	"os"
 	"strings"
+	"sync"
 
 	"credd/internal/failure"
 	"credd/internal/gitconfig"
@@ -44,7 +46,7 @@ func Main(args []string, stdio helper.Stdio, ask helper.Ask) int {
 	return invocation{
 		Stdio: stdio, ask: ask, findCaller: findCaller,
 		gitConfig:  func() (gitconfig.Config, error) { return gitconfig.Read("", os.Environ()) },
-		gitVersion: func() string { return gitconfig.Version(os.Environ()) },
+		gitVersion: sync.OnceValue(func() string { return gitconfig.Version(os.Environ()) }),
 	}.main(args)
 }
 
@@ -95,13 +97,14 @@ func (r invocation) serve(op wire.Op) error {
 }
 
 func (r invocation) get(q query, from caller) error {
-	if from.isTransport && !q.takesHeader {
-		// git takes a header without saying so when the first 401 is to a POST.
-		q.takesHeader = TakesHeader(r.gitVersion())
-	}
 	form := q.formForHost()
-	if q.state.continued {
-		// git has since taken the username of our first answer for the request's.
+	if form != passwordForm {
+		if q.takesHeader = r.takesHeader(q, from); !q.takesHeader {
+			form = passwordForm
+		}
+	}
+	if q.state.continued() {
+		// git has since taken the username of our answer for the request's.
 		q.request.Offered.Username, q.request.Offered.EmptyUsername = q.state.username, false
 		// A login in a form that the host does not take was never tried.
 		if form == passwordForm || form == q.state.form {
@@ -115,11 +118,43 @@ func (r invocation) get(q query, from caller) error {
 	if resp.Remembered {
 		return q.rememberedReply(resp.Credential).writeTo(r.Out)
 	}
-	if form == passwordForm && q.takesHeader {
-		form, err = r.formForHelpers(q)
-		if err != nil {
+	config, err := r.gitConfig()
+	// A program that runs helpers by itself may have no git beside it.
+	if err != nil && (from != caller{} || !errors.Is(err, gitconfig.ErrNoGit)) {
+		return err
+	}
+	if err := checkUsername(config, q.request, resp.Credential.Username); err != nil {
+		return err
+	}
+	next := q.nextState(form, resp.ValueID, from)
+	if helpers := helpersFor(config, q.request.Address); form == passwordForm && !helpers.onlyCredd() {
+		q.takesHeader = r.takesHeader(q, from)
+		if next, err = r.besideOthers(q, from, helpers, resp); err != nil {
 			return err
 		}
 	}
-	return q.reply(resp.Credential, q.nextState(form, resp.ValueID, from)).writeTo(r.Out)
+	return q.reply(resp.Credential, next).writeTo(r.Out)
+}
+
+// besideOthers decides the answer for a host that takes a password, where credd is
+// not known to be git's only helper.
+func (r invocation) besideOthers(q query, from caller, helpers helpers, resp wire.Response) (state, error) {
+	switch {
+	case from.isTransport && q.headerHasWorked() && dropsHeader(r.gitVersion()):
+		// git approves only once, so no helper hears of this password. The answer
+		// continues, or git would hand it round to be erased if the host refused it.
+		return q.continuing(passwordForm, resp.ValueID, mostAnswers), nil
+	case !q.takesHeader && helpers.wrapCredd():
+		return q.nextState(passwordForm, resp.ValueID, from), nil
+	case !q.takesHeader:
+		return state{}, helpers.refusal(resp, from.name()+" takes only a password")
+	case q.challenges.digest && !q.challenges.basic:
+		return state{}, helpers.refusal(resp, "the host takes only Digest, which needs a password")
+	}
+	// Only after an answer that continues does a git that drops the header ask again.
+	isFirst, isSecond := q.state.answers == 0, q.state.answers == 1
+	if from.isTransport && (isFirst || isSecond && from.isPushing() && dropsHeader(r.gitVersion())) {
+		return q.continuing(basicHeader, resp.ValueID, q.state.answers+1), nil
+	}
+	return state{form: basicHeader, caller: from.id}, nil
 }

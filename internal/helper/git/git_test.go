@@ -49,8 +49,8 @@ func splitState(answer string) (state, rest string) {
 func TestAnswers(t *testing.T) {
 	const (
 		plain  = "username=u\npassword=a\"b\\c:d=$%&\n"
-		basic  = "authtype=Basic\ncredential=dTphImJcYzpkPSQlJg==\nephemeral=1\n"
-		bearer = "authtype=Bearer\ncredential=a\"b\\c:d=$%&\nephemeral=1\n"
+		basic  = "username=credd-header:\nauthtype=Basic\ncredential=dTphImJcYzpkPSQlJg==\nephemeral=1\n"
+		bearer = "username=credd-header:\nauthtype=Bearer\ncredential=a\"b\\c:d=$%&\nephemeral=1\n"
 		again  = "continue=1\n"
 	)
 	minted, remembered := fresh, fresh
@@ -67,10 +67,14 @@ func TestAnswers(t *testing.T) {
 		want  string
 	}{
 		"no credential":                 {git, newGit, wire.Response{}, ""},
-		"old git":                       {chained, oldGit + offersBearer, cached, plain},
+		"old git":                       {git, oldGit + offersBearer, cached, plain},
 		"the only helper":               {git, newGit + offersBasic, fresh, plain},
-		"another helper":                {chained, newGit + offersBasic, fresh, basic},
-		"no list of helpers":            {world{caller: transport}, newGit + offersBasic, fresh, basic},
+		"another helper":                {chained, newGit + offersBasic, fresh, again + basic},
+		"no list of helpers":            {world{caller: lfs}, newGit + offersBasic, fresh, basic},
+		"a wrapper, for old git":        {world{caller: transport, config: listing("wrap", "wrap")}, oldGit, fresh, plain},
+		"git that does not announce it": {world{transport, withStore, "2.46.0"}, oldGit, fresh, basic},
+		"nor for Bearer":                {world{transport, alone, "2.46.0"}, oldGit + offersBearer, fresh, bearer},
+		"remembered, for old git":       {chained, oldGit, remembered, plain},
 		"only Digest":                   {git, newGit + offersDigest, fresh, plain},
 		"only Bearer":                   {git, newGit + offersBearer, fresh, bearer},
 		"Bearer or Basic":               {git, newGit + offersBearer + offersBasic, fresh, plain},
@@ -109,7 +113,7 @@ func TestTheSecondGet(t *testing.T) {
 	} {
 		git := world{caller: transport, config: alone}
 		state, _ := splitState(git.run("get", newGit+tt.first, cached, nil).stdout)
-		r := git.run("get", newGit+"username=u\n"+tt.second+state+"state[]=other:continued=x\n", cached, nil)
+		r := git.run("get", newGit+"username=u\n"+tt.second+state+"state[]=other:answers=2\n", cached, nil)
 		if got := r.asked[0]; got.Rejected != tt.rejected || got.Offered.Username != tt.user {
 			t.Errorf("%s: rejected %q, as the user %q", name, got.Rejected, got.Offered.Username)
 		}
@@ -157,7 +161,7 @@ func TestWhichGitsDropTheHeader(t *testing.T) {
 		"2.45.3": false, "2.46.0": true, "git version 2.50.1 (Apple Git-155)\n": true, "2.53": true,
 		"2.54.0": false, "3.46.0": false, "": false,
 	} {
-		if DropsHeader(version) != want {
+		if dropsHeader(version) != want {
 			t.Errorf("%q: want %t", version, want)
 		}
 	}
@@ -182,6 +186,7 @@ func TestRequests(t *testing.T) {
 		"erase by credential":     {"erase", newGit + "authtype=Basic\ncredential=c\nephemeral=1\n", ask(wire.Erase, "", credential.Credential{AuthType: "Basic", Encoded: secret("c")})},
 		"store": {"store", oldGit + "username=\noauth_refresh_token=r\npassword_expiry_utc=9\nephemeral=false\n",
 			ask(wire.Store, "", credential.Credential{EmptyUsername: true, RefreshToken: secret("r"), Expires: time.Unix(9, 0)})},
+		"erase of a header":      {"erase", oldGit + "username=credd-header:bob\n", ask(wire.Erase, "", credential.Credential{Username: "bob"})},
 		"a long line":            {"get", oldGit + "wwwauth[]=" + strings.Repeat("x", wire.MaxInput-100), ask(wire.Get, "", none)},
 		"ephemeral is not kept":  {"store", oldGit + "password=p\nephemeral=1\n", nil},
 		"no host is no wildcard": {"get", "protocol=https\n", nil},
@@ -206,7 +211,6 @@ func TestFailuresGiveACauseAndNoAnswer(t *testing.T) {
 		"a bare CR":        {oldGit + "password=c4n4ry\rhost=other\n", holding("", 0), nil, "CR"},
 		"a NUL":            {oldGit + "password=c4n4ry\x00\n", holding("", 0), nil, "NUL"},
 		"too much input":   {oldGit + "password=" + strings.Repeat("c4n4ry", wire.MaxInput/6), holding("", 0), nil, "1 MiB"},
-		"Digest in doubt":  {newGit + offersDigest, holding("c4n4ry", 4), nil, "only Digest"},
 		"a two-line value": {oldGit, holding("c4n4ry\nquit=1", 4), nil, "line break"},
 	} {
 		r := run("get", tt.stdin, tt.resp, tt.err)

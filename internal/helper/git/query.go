@@ -18,11 +18,16 @@ type query struct {
 	request    wire.Request
 	complete   bool // it names a protocol and a host; a missing one is no wildcard
 	ephemeral  bool
+	hadHeader  bool // the username was a header's placeholder
 	challenges challenges
 	state      state // of our last answer to this caller
 	// What this git announced that it can take.
 	takesHeader, takesState bool
 }
+
+// headerHasWorked reports whether git asks again after it has approved our header.
+// Approving uses up the state, whereas a refusal keeps that or drops the username.
+func (q query) headerHasWorked() bool { return q.hadHeader && q.ephemeral && !q.state.isSet() }
 
 // readQuery reads key=value lines up to a blank line or the end. Its errors
 // quote nothing, since any line may be a password.
@@ -63,7 +68,8 @@ func (q *query) set(key, value string) {
 	case "url": // git never sends it, but people who try a helper by hand do
 		*address = credential.ParseAddress(value)
 	case "username":
-		offered.Username, offered.EmptyUsername = value, value == ""
+		offered.Username, q.hadHeader = strings.CutPrefix(value, placeholder)
+		offered.EmptyUsername = value == ""
 	case "password":
 		offered.Password = credential.NewSecret(value)
 	case "authtype":

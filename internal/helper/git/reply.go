@@ -22,15 +22,15 @@ func (q query) reply(c credential.Credential, next state) *reply {
 		for _, line := range next.lines() {
 			r.add("state[]", line)
 		}
-		if next.continued {
+		if next.continued() {
 			r.add("continue", "1")
 		}
 	}
 	switch next.form {
 	case basicHeader:
-		r.addHeader(next.form, c.Basic())
+		r.addHeader(next.form, c.Basic(), q.request.Offered.Username)
 	case bearerHeader:
-		r.addHeader(next.form, c.Password)
+		r.addHeader(next.form, c.Password, q.request.Offered.Username)
 	default:
 		r.addLogin(c)
 	}
@@ -61,7 +61,13 @@ func (q query) newReply() *reply {
 	return r
 }
 
-func (r *reply) addHeader(scheme form, value credential.Secret) {
+// placeholder starts the username that goes with a header. Without one, git's erase
+// would match every login that a keychain has for the host. The request's own
+// username follows it, since git then forgets that.
+const placeholder = "credd-header:"
+
+func (r *reply) addHeader(scheme form, value credential.Secret, requested string) {
+	r.add("username", placeholder+requested)
 	r.add("authtype", string(scheme))
 	r.addSecret("credential", value)
 	r.add("ephemeral", "1") // git's `cache` helper would keep even this form

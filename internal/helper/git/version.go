@@ -23,29 +23,30 @@ func parseVersion(text string) int {
 	return 100*major + minor
 }
 
-// TakesHeader reports whether a git of this version takes a ready-made header, and
-// not only a password.
-func TakesHeader(version string) bool { return parseVersion(version) >= firstWithHeader }
+// takesHeader reports whether the caller takes a ready-made header. git does so without
+// saying it when the first 401 is to a POST. Its version costs a process, so this is
+// for where a header is wanted.
+func (r invocation) takesHeader(q query, from caller) bool {
+	return q.takesHeader || from.isTransport && parseVersion(r.gitVersion()) >= firstWithHeader
+}
 
-// DropsHeader reports whether a git of this version, such as "2.47.1" or what
-// `git version` prints, leaves a ready-made header off a push that is larger than
-// http.postBuffer.
-func DropsHeader(version string) bool {
+// dropsHeader reports whether a git of this version leaves a ready-made header off a
+// push that is larger than http.postBuffer.
+func dropsHeader(version string) bool {
 	v := parseVersion(version)
 	return firstWithHeader <= v && v < firstKeepsHeader
 }
 
-// explainRefusedPush names a cause that git would report as a wrong password.
+// explainRefusedPush names a cause that git would report as a wrong password. It
+// remains where no password can follow the header: the host takes only Bearer, or
+// wanted no login before the push itself.
 func (r invocation) explainRefusedPush(q query, from caller) {
-	if !from.isPushing() || !DropsHeader(r.gitVersion()) {
+	passwordCouldFollow := q.state.form == basicHeader
+	if passwordCouldFollow || !from.isPushing() || !dropsHeader(r.gitVersion()) {
 		return
-	}
-	fix := "use git 2.54 or later, or set http.postBuffer above the size of the push"
-	if q.state.form != bearerHeader {
-		fix += ", or make credd this host's only credential helper"
 	}
 	r.Fail(failure.Fault.
 		Failf("the login for %q went as a ready-made header, which this git leaves off a push "+
 			"of over 1 MiB", q.request.Address.Host).
-		WithHint("if this push is that large, %s", fix))
+		WithHint("if this push is that large, use git 2.54 or later, or set http.postBuffer above its size"))
 }

@@ -63,22 +63,6 @@ func writesToDisk(h setting) error {
 		WithHint("%s", removal(h))
 }
 
-// storeHelpers warns of the helpers that write passwords to disk, where n is for
-// every host and so credd's wiring leaves the user's helpers in place.
-func storeHelpers(n wiring.Needs) []error {
-	if !n.Remember && !slices.ContainsFunc(n.Git, func(p rule.Pattern) bool { return p.Labels == nil }) {
-		return nil
-	}
-	settings, _ := gitSettings("") // without a git there is nothing to warn of
-	var warnings []error
-	for _, h := range helpersIn(applying(settings, rule.Pattern{}.URL("probe"))) {
-		if h.runs(storeHelper) {
-			warnings = append(warnings, writesToDisk(h))
-		}
-	}
-	return warnings
-}
-
 func isOurs(s setting) bool { return s.runs(wiring.GitHelper) }
 
 func wiringFix(e *checklist.Exam) string {

@@ -7,7 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 
+	"credd/internal/gitconfig"
+	"credd/internal/rule"
 	"credd/internal/tool/wiring"
 )
 
@@ -22,8 +25,25 @@ func (Tool) WireCommand(c *wiring.Command, n wiring.Needs) error {
 		return err
 	}
 	c.Env = append(c.Env, env...)
-	c.Notes = append(c.Notes, storeHelpers(n)...)
-	return os.WriteFile(path, []byte(includeText(n, c.Bin, wholeHost)), 0o600)
+	return os.WriteFile(path, []byte(includeText(n, c.Bin, scopeBesideUsersHelpers())), 0o600)
+}
+
+// scopeBesideUsersHelpers lets a rule with a path take its whole host, so that any
+// spelling of the path reaches credd, unless that would displace a helper of the user's.
+func scopeBesideUsersHelpers() func(rule.Pattern) scope {
+	read := sync.OnceValues(func() (gitconfig.Config, error) { return gitconfig.Read("", os.Environ()) })
+	return func(p rule.Pattern) scope {
+		if p.Segments == nil {
+			return wholeHost
+		}
+		config, _ := read() // a git that cannot list its config runs no helper
+		for _, helper := range config.PossibleHelpers(p.Scheme(), p.Host("any"), "") {
+			if !helper.IsCredd() {
+				return pathPrefix
+			}
+		}
+		return wholeHost
+	}
 }
 
 // UnwireCommand has nothing to do, since git's wiring is all in the command's folder.

@@ -29,9 +29,12 @@ const (
 	pathPrefix scope = true  // the user's own helper keeps the rest
 )
 
+// always gives every rule this scope.
+func (s scope) always(rule.Pattern) scope { return s }
+
 // includeText returns the file that git includes. git applies sections in the
 // order it reads them, so those that only add a helper come first.
-func includeText(n wiring.Needs, bin string, s scope) string {
+func includeText(n wiring.Needs, bin string, scopeOf func(rule.Pattern) scope) string {
 	// A short name would cost git another process on each call.
 	program := userfile.ShellQuote(filepath.Join(bin, wiring.GitHelper))
 	helper := "\thelper = " + Quote("!"+program) + "\n"
@@ -55,7 +58,7 @@ func includeText(n wiring.Needs, bin string, s scope) string {
 			}
 			continue
 		}
-		for _, url := range sectionURLs(p, s) {
+		for _, url := range sectionURLs(p, scopeOf(p)) {
 			// The empty helper drops those before it, or `store` would be given our passwords.
 			hosts = append(hosts, section(url)+"\thelper =\n"+helper+usePath)
 		}
@@ -86,6 +89,10 @@ func sectionURLs(p rule.Pattern, s scope) []string {
 		for _, path := range paths {
 			urls = append(urls, fmt.Sprintf("%s://%s%s", p.Scheme(), host, path))
 		}
+	}
+	// git 2.48 and later match a host with an underscore only when it stands alone.
+	if host, isExact := p.ExactHost(); isExact && paths[0] == "" && strings.Contains(host, "_") {
+		urls = append(urls, host)
 	}
 	return urls
 }

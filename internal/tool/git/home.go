@@ -49,13 +49,12 @@ func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
 	if err != nil || !n.WantsGit() && len(records) == 0 {
 		return err
 	}
-	p.Notes = append(p.Notes, storeHelpers(n)...)
 	include, err := userfile.Load(filepath.Join(p.OwnDir, includeName))
 	if err != nil {
 		return err
 	}
 	p.Takeovers = append(p.Takeovers, takeovers(n, include.Text, p.Home)...)
-	p.Write(include, includeText(n, p.Bin, pathPrefix), wiring.FileOptions{Mode: 0o644, ListsHosts: true})
+	p.Write(include, includeText(n, p.Bin, pathPrefix.always), wiring.FileOptions{Mode: 0o644, ListsHosts: true})
 
 	path := globalConfig(p.Home)
 	info, err := os.Stat(path)

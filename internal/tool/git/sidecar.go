@@ -13,6 +13,6 @@ func (Tool) WireVolume(v *wiring.Volume, n wiring.Needs) error {
 	if v.GitByPath {
 		s = pathPrefix
 	}
-	text := includeText(n, filepath.Join(v.Dir, "bin"), s)
+	text := includeText(n, filepath.Join(v.Dir, "bin"), s.always)
 	return v.Write(includeName, strings.NewReader(text), 0o644)
 }

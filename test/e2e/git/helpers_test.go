@@ -45,9 +45,9 @@ func TestAStoreHelperGetsNothingToWrite(t *testing.T) {
 					t.Fatalf("%s: store wrote a file", name)
 				}
 
-				// The helper is live: git 2.39, which only the wiring can protect, does write.
-				user.Git(t, lab.GitVersions[0]).MustRun(t, "git", append(tt.args, "fetch")...)
-				lab.Must(t, os.Remove(r.Path(".git-credentials")))
+				// The helper is in git's list, so git 2.39, which takes no header, is refused.
+				refused := user.Git(t, lab.GitVersions[0]).MustFail(t, "git", append(tt.args, "fetch")...)
+				lab.MustContain(t, refused.Stderr, `the helper "store"`)
 			}
 
 			r.WriteFile(t, ".gitconfig", wired)
@@ -84,28 +84,54 @@ func TestAStoreHelperGetsNothingWhenTheFirstRefusalIsOfAPost(t *testing.T) {
 	}
 }
 
-func TestALargePushThatLosesTheHeaderSaysWhy(t *testing.T) {
+func TestALargePushBesideAnotherHelperStoresNothing(t *testing.T) {
 	t.Parallel()
-	for version, works := range map[string]bool{"2.47": false, "2.53": false, "2.56": true} {
+	for _, version := range newerGits {
 		t.Run(version, func(t *testing.T) {
 			r := newRig(t, version)
 			r.wireByHand(t)
-			r.MustRun(t, "git", "clone", "--config", "credential.helper=store", r.forge.AddRepo(t, "team/app", nil))
-			commitLargeFile(t, r.User)
+			// The secret has no user, so each answer has to keep the one that git asked for.
+			first, keychain := r.forge.Password(), newKeychain(t)
+			r.Vault.Put(t, r.path, lab.Data{"token": first})
+			r.forge.Accept(func(a lab.Attempt) bool { return a.Username == "bob" && a.Password == r.forge.Password() })
+			r.MustRun(t, "git", "clone", "--config", "credential.helper=store", "--config", "credential.helper="+keychain.helper,
+				"--config", "credential.username=bob", r.forge.AddRepo(t, "team/app", nil))
 			clone := r.In("app")
-			if works {
-				clone.MustRun(t, "git", "push")
-			} else {
-				lab.MustContain(t, clone.MustFail(t, "git", "push").Stderr, "over 1 MiB", "http.postBuffer")
-				clone.MustRun(t, "git", "-c", "http.postBuffer=10m", "push")
-			}
-			r.MustNotLeak(t, r.forge.Rotate())
+			commitLargeFile(t, r.User)
+			clone.MustRun(t, "git", "push")
 
-			if fetch := clone.MustFail(t, "git", "fetch"); strings.Contains(fetch.Stderr, "1 MiB") {
-				t.Errorf("a wrong password was blamed on the header: %v", fetch)
+			// The header that works is now the second answer.
+			second := r.forge.Rotate()
+			r.Vault.Put(t, r.path, lab.Data{"token": second})
+			commitLargeFile(t, r.User)
+			clone.MustRun(t, "git", "push")
+
+			// The host takes the header, and then refuses the password.
+			r.forge.Accept(func(a lab.Attempt) bool { return strings.HasSuffix(a.Path, "/info/refs") })
+			commitLargeFile(t, r.User)
+			clone.MustFail(t, "git", "push")
+
+			r.forge.Accept(func(lab.Attempt) bool { return false })
+			if push := clone.MustFail(t, "git", "push"); strings.Contains(push.Stderr, "1 MiB") {
+				t.Errorf("a wrong password was blamed on the header: %v", push)
 			}
+			clone.MustFail(t, "git", "fetch")
+			if keychain.mustBeUntouched(t, first, second) == 0 {
+				t.Error("git told the keychain of no refusal")
+			}
+			r.MustNotLeak(t, first, second)
 		})
 	}
+}
+
+func TestALargePushToAHostThatTakesOnlyBearerSaysWhyItFails(t *testing.T) {
+	r := newRig(t, newerGits[0])
+	r.wireByHand(t)
+	r.forge.Offer(lab.Bearer)
+	r.MustRun(t, "git", "clone", r.forge.AddRepo(t, "team/app", nil))
+	commitLargeFile(t, r.User)
+	lab.MustContain(t, r.In("app").MustFail(t, "git", "push").Stderr, "over 1 MiB", "http.postBuffer")
+	r.In("app").MustRun(t, "git", "-c", "http.postBuffer=10m", "push")
 }
 
 // The helper works out which sections git applies. git itself is the judge.

@@ -4,6 +4,7 @@ package git
 
 import (
 	"crypto/rand"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,6 +15,8 @@ func TestMain(m *testing.M) { lab.Main(m) }
 
 // newerGits take a ready-made header, and can ask a helper twice.
 var newerGits = lab.GitVersions[1:]
+
+var newest = newerGits[len(newerGits)-1]
 
 // A rig is a user with one version of git, and a forge whose login is in Vault.
 type rig struct {
@@ -50,6 +53,42 @@ func (r rig) wireByHand(t *testing.T) {
 	r.WriteConfig(t, r.config())
 	r.WriteFile(t, ".gitconfig", "[credential]\n\thelper = vault\n")
 	r.Serve(t)
+}
+
+// A keychain stands in for osxkeychain and libsecret, which need a desktop. It has no
+// login to give, and records all that git tells it.
+type keychain struct{ helper, log string }
+
+func newKeychain(t *testing.T) keychain {
+	t.Helper()
+	log := lab.TempFile(t, "log", "")
+	return keychain{"!f() { { echo op=$1; cat; echo; } >>" + log + "; }; f", log}
+}
+
+// mustBeUntouched fails if git told the keychain a password, let it keep a header, or
+// had it erase a real user's login. With no user, a keychain erases them all. It
+// returns the number of erases.
+func (k keychain) mustBeUntouched(t *testing.T, passwords ...string) (erases int) {
+	t.Helper()
+	for call := range strings.SplitSeq(lab.ReadFile(t, k.log), "\n\n") {
+		op, _ := field(call, "op")
+		user, _ := field(call, "username")
+		_, hasPassword := field(call, "password")
+		_, isEphemeral := field(call, "ephemeral")
+		if hasPassword || slices.ContainsFunc(passwords, func(p string) bool { return strings.Contains(call, p) }) {
+			t.Errorf("another helper got a password with %s", op)
+		}
+		if op == "store" && !isEphemeral {
+			t.Error("another helper was told to keep a login")
+		}
+		if op == "erase" {
+			erases++
+			if !strings.HasPrefix(user, "credd-header:") {
+				t.Errorf("another helper was told to erase the login of %q", user)
+			}
+		}
+	}
+	return erases
 }
 
 // commitLargeFile commits, in the clone ~/app, more than fits in http.postBuffer.
