@@ -22,7 +22,9 @@ func policyCommand() *cobra.Command {
 		Short: "Print the least Vault policy that a config needs",
 		Long: `Print the least Vault policy that a config needs. It asks Vault what kind each
 mount is, with your own token and never with the config's login. For a mount
-that it cannot ask about, the policy covers each kind.`,
+that it cannot ask about, the policy covers each kind.
+
+Make a shared policy from a shared config: your own names your own logins too.`,
 		Example: "  POD_NAMESPACE=team-a credd policy --config credd.hcl | vault policy write team-a -",
 		Args:    cobra.NoArgs,
 	}

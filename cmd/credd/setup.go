@@ -15,10 +15,12 @@ func setupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "setup",
 		Short: "Wire your git, docker and tofu to credd",
-		Long: `Wire your git, docker and tofu to credd for the config's hosts. Each --rule is
-added to the config, which is written first if there is none. The daemon then
+		Long: `Wire your git, docker and tofu to credd for the config's hosts. Each --rule, and
+the login of --auth, goes into the config, which is written first if there is
+none. A --rule for a pattern that is there corrects its path. The daemon then
 starts on first use. Run it again when the config's hosts change.`,
 		Example: `  credd setup --rule gitlab.example.com=secret/ci/gitlab
+  credd setup --auth oidc --role dev
   credd setup --dry-run
   credd setup --undo`,
 		Args: cobra.NoArgs,
