@@ -119,5 +119,5 @@ func TestTheOtherFieldsKeepTheirTags(t *testing.T) {
 		ForAnyHost: true,
 		FlagPath:   "secret/h",
 	}
-	checkGolden(t, resp, frame("\x0d\x01m\x1d\x00\x18\x01v\x1e\x00\x1c\x01s\x20\x00"), ReadResponse, WriteResponse)
+	checkGolden(t, resp, frame("\x0d\x01m\x1d\x00\x18\x01v\x1e\x00\x1c\x01s\x20\x00\x23\x00\x24\x08secret/h"), ReadResponse, WriteResponse)
 }

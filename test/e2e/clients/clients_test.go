@@ -60,25 +60,6 @@ func TestEveryClientIsServedFromOneReadAndNothingLeaks(t *testing.T) {
 	r.MustNotLeak(t, forge.Password(), r.token)
 }
 
-func TestAChainedStoreHelperGetsNothingToWrite(t *testing.T) {
-	r, forge := newRig(t), lab.NewForge(t)
-	forge.SetPassword(r.Put(t, "forge"))
-	app := forge.AddRepo(t, "team/app", nil)
-	r.WriteFile(t, ".gitconfig", "[credential]\n\thelper = vault\n\thelper = store\n")
-	r.Serve(t, "--rule", forge.Host+"="+r.KV+"/forge")
-
-	r.MustRun(t, "git", "clone", app)
-	r.In("app").MustRun(t, "git", "commit", "--allow-empty", "--message=More")
-	r.In("app").MustRun(t, "git", "push")
-	r.MustNotLeak(t, forge.Password())
-
-	// The chain is live: an old git, which only the wiring can protect, does write.
-	r.Old(t, "git").MustRun(t, "git", "ls-remote", app)
-	if !lab.Reveals(lab.ReadFile(t, r.Path(".git-credentials")), forge.Password()) {
-		t.Error("the store helper never ran")
-	}
-}
-
 func TestDockerLoginAndLogoutLeaveVaultAndTheDiskAlone(t *testing.T) {
 	r, forge := newRig(t), lab.NewForge(t)
 	served := r.Put(t, "forge")

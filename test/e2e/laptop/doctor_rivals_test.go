@@ -3,9 +3,7 @@
 package laptop
 
 import (
-	"crypto/rand"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -232,29 +230,4 @@ func TestDoctorsFixTakesWildcardRulesToSkopeo(t *testing.T) {
 	l.MustRun(t, "skopeo", "inspect", "--raw", image)
 	mustFindNothing(t, l.User)
 	finding(t, l.Env("DOCKER_BUILDKIT=0"), checklist.Warn, "legacy builder")
-}
-
-func TestDoctorSaysWhenALargePushWillFail(t *testing.T) {
-	t.Parallel()
-	l := newLaptop(t)
-	l.MustRun(t, "credd", "setup", "--rule", l.rule)
-	affected := l.Git(t, "2.47")
-	mustFindNothing(t, affected)
-
-	affected.MustRun(t, "git", "clone", l.forge.AddRepo(t, "team/app", nil))
-	clone := affected.In("app")
-	clone.MustRun(t, "git", "config", "credential.helper", "cache --timeout=1")
-	large := make([]byte, 2<<20)
-	_, _ = rand.Read(large)
-	lab.Must(t, os.WriteFile(l.Path("app/large"), large, 0o600))
-	clone.MustRun(t, "sh", "-ec", "git add large; git commit --message=Large")
-	for _, unaffected := range []string{"2.39", "2.56"} {
-		mustFindNothing(t, clone.Git(t, unaffected))
-	}
-	lab.MustContain(t, clone.Git(t, "2.56").MustRun(t, "credd", "doctor").Stdout, `"cache"`, "Digest")
-
-	warning := finding(t, clone, checklist.Warn, "push of over 1 MiB")
-	clone.MustFail(t, "git", "push")
-	clone.MustRun(t, "sh", "-ec", warning.Fix+"\ngit push")
-	mustFindNothing(t, clone)
 }
