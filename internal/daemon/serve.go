@@ -98,6 +98,9 @@ func (d *Daemon) answer(ctx context.Context, r *request) (err error) {
 		var a broker.Answer
 		a, err = d.Broker.Get(ctx, ask)
 		e.Trace, e.Missed = a.Trace, !a.Found
+		if a.Found && ask.PID != 0 {
+			d.Broker.HoldFor(a, clientPID(ask.Request, e.Peer))
+		}
 		r.response = wire.Response{
 			Found: a.Found, Credential: a.Credential, Remembered: a.Origin == broker.Remembered,
 			ValueID: a.ValueID, KeepFor: a.KeepFor,
@@ -125,6 +128,15 @@ func (d *Daemon) answer(ctx context.Context, r *request) (err error) {
 // hasRules reports whether rules are for this client. The empty one stands for any of those.
 func hasRules(client credential.Client) bool {
 	return client == "" || slices.Contains(credential.Clients, client)
+}
+
+// clientPID returns the process that started a helper, or 0 if the helper counts
+// processes differently, as in another container or behind a forwarded socket.
+func clientPID(req wire.Request, helper socket.Peer) int {
+	if req.PID != int64(helper.PID) {
+		return 0
+	}
+	return int(req.ParentPID)
 }
 
 // programName returns the name that a helper sent for its caller, if it looks

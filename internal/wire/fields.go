@@ -48,6 +48,8 @@ const (
 	tagCall
 	tagForAnyHost
 	tagFlagPath
+	tagPID
+	tagParentPID
 )
 
 func (req *Request) fields(f *field) {
@@ -62,6 +64,8 @@ func (req *Request) fields(f *field) {
 	f.text(tagVaultAddr, &req.VaultAddr)
 	f.text(tagCaller, &req.Caller)
 	f.text(tagProgram, &req.Program)
+	f.number(tagPID, &req.PID)
+	f.number(tagParentPID, &req.ParentPID)
 	f.text(tagCall, (*string)(&req.Call))
 	f.text(tagBody, &req.Body)
 }

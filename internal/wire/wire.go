@@ -53,6 +53,9 @@ type Request struct {
 	// Caller tells apart the long-running programs behind git's requests, so
 	// that one which loops can be stopped. Program is its name, for the log.
 	Caller, Program string
+	// PID is the helper's own and ParentPID its client's, as the helper sees them.
+	// They are set for a client that asks once and keeps the answer while it runs.
+	PID, ParentPID int64
 
 	// For Control: which call this is, and its request.
 	Call Op

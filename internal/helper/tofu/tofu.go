@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"os"
 	"strings"
 
 	"credd/internal/credential"
@@ -53,7 +54,7 @@ func Main(args []string, stdio helper.Stdio, ask helper.Ask) int {
 }
 
 func get(req wire.Request, stdio helper.Stdio, ask helper.Ask) error {
-	req.Op = wire.Get
+	req.Op, req.PID, req.ParentPID = wire.Get, int64(os.Getpid()), int64(os.Getppid())
 	resp, err := ask(req)
 	if err != nil && failure.From(err).NeedsLogin {
 		tellUser(err)

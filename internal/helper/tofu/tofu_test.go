@@ -2,6 +2,7 @@ package tofu
 
 import (
 	"fmt"
+	"os"
 	"reflect"
 	"strings"
 	"testing"
@@ -48,6 +49,9 @@ func TestProtocol(t *testing.T) {
 		)
 		if tt.op != "" {
 			want = wire.Request{Op: tt.op, Client: credential.Tofu, Address: credential.Address{Scheme: "https", Host: "h.test:8443"}}
+		}
+		if tt.op == wire.Get {
+			want.PID, want.ParentPID = int64(os.Getpid()), int64(os.Getppid())
 		}
 		if tt.op == wire.Store {
 			want.Offered = token
