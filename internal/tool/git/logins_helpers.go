@@ -23,6 +23,8 @@ type userHelpers struct {
 	// whole host.
 	partial []setting
 	byURL   map[string]hostHelpers
+	// byPath is set if some section is for only a part of a host.
+	byPath bool
 }
 
 // hostHelpers are those for every repository at one URL, and those for only some.
@@ -37,6 +39,7 @@ func readUserHelpers(home string) *userHelpers {
 	narrow := slices.DeleteFunc(slices.Clone(settings), func(s setting) bool {
 		return s.url == wholeHostOf(s.url) || s.url == wholeHostOf(s.url)+"/"
 	})
+	u.byPath = slices.ContainsFunc(narrow, func(s setting) bool { return s.name == "helper" })
 	for _, s := range slices.Concat(narrow, conditionalHelpers(maxIncludeDepth)) {
 		if s.name == "helper" && s.value != "" && !isOurs(s) {
 			s.url = wholeHostOf(s.url)
@@ -92,6 +95,9 @@ func listConfig(keys string, options []string) []setting {
 }
 
 func (u *userHelpers) at(url string) hostHelpers {
+	if !u.byPath { // git is then run once for a host, and not for each repository
+		url = wholeHostOf(url)
+	}
 	h, known := u.byURL[url]
 	if known {
 		return h
