@@ -84,14 +84,12 @@ func helpers(t lab.T, r *rig) []row {
 	defer r.serve(t, r.vault.Endpoint).Stop(t)
 	// Builds of git differ in how many libraries they load. The faster one counts.
 	caches := []*command{r.gitCache(t, "git"), r.gitCache(t, "/usr/bin/git")}
-	git := r.command(t, r.User, gitQuery, "git-credential-vault", "get")
-	// git 2.46 and later ask like this, and the helper then reads git's config.
-	offersHeader := "capability[]=authtype\ncapability[]=state\nwwwauth[]=Basic realm=x\n" + gitQuery
+	// The helper runs `git config` for each get, so its target is that of ls-remote.
 	wired := r.Env("GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=credential.helper", "GIT_CONFIG_VALUE_0=vault")
-	newGit := r.command(t, wired, offersHeader, "git-credential-vault", "get")
+	git := r.command(t, wired, gitQuery, "git-credential-vault", "get")
 	docker := r.command(t, r.User, load.Host(0), "docker-credential-vault", "get")
 	tofu := r.command(t, r.User, "", "tofu-credentials-vault", "get", load.Host(0))
-	vault, all := r.vaultKVGet(t), append([]*command{git, newGit, docker, tofu}, caches...)
+	vault, all := r.vaultKVGet(t), append([]*command{git, docker, tofu}, caches...)
 	for round := range rounds {
 		for _, i := range rand.Perm(len(all)) {
 			all[i].record(t)
@@ -112,8 +110,7 @@ func helpers(t lab.T, r *rig) []row {
 	}
 	return []row{
 		{measure: "git-credential-cache get", figure: milliseconds(base)},
-		beside("warm git get", git, 1.5),
-		beside("  with authtype", newGit, 0),
+		beside("warm git get", git, 0),
 		beside("warm docker get", docker, 1.7),
 		beside("warm tofu get", tofu, 1.7),
 		beside("vault kv get", vault, 0),

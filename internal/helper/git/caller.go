@@ -24,6 +24,9 @@ type caller struct {
 	// `git credential fill`.
 	isTransport bool
 	pid         int
+	// otherFolder is where a program other than git-lfs works, if it ran `git credential
+	// fill` somewhere else. Go does, and then approves the login in its own folder.
+	otherFolder string
 }
 
 // A process is what the system says of one. Its name may be cut to 15 bytes.
@@ -55,6 +58,9 @@ func findCaller(q query) caller {
 			passedGit = true
 		case passedGit:
 			found = p.asCaller()
+			if folder := workingFolder(p.pid); folder != workingFolder(os.Getpid()) {
+				found.otherFolder = folder
+			}
 		}
 	}
 	return found

@@ -26,3 +26,6 @@ func arguments(pid int) []string {
 	raw, _ := unix.SysctlRaw("kern.procargs2", pid) // a process that has gone has none
 	return strings.Split(string(raw), "\x00")
 }
+
+// workingFolder knows none, since no sysctl gives it.
+func workingFolder(int) string { return "" }

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"os"
 	"strconv"
 	"strings"
 
@@ -21,3 +22,8 @@ func readProcess(pid int) (process, bool) {
 }
 
 func arguments(pid int) []string { return strings.Split(helper.ReadProc(pid, "cmdline"), "\x00") }
+
+func workingFolder(pid int) string {
+	folder, _ := os.Readlink("/proc/" + strconv.Itoa(pid) + "/cwd") // another user's is closed
+	return folder
+}

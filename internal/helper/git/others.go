@@ -17,7 +17,7 @@ type helpers struct {
 	credd, others gitconfig.Config
 }
 
-func helpersFor(config gitconfig.Config, address credential.Address) helpers {
+func (r invocation) helpersFor(config gitconfig.Config, address credential.Address, from caller) helpers {
 	h := helpers{address: address}
 	for _, s := range config.PossibleHelpers(address.Scheme, address.Host, address.Path) {
 		if s.IsCredd() {
@@ -25,6 +25,11 @@ func helpersFor(config gitconfig.Config, address credential.Address) helpers {
 		} else {
 			h.others = append(h.others, placed(s))
 		}
+	}
+	if h.onlyCredd() && from.otherFolder != "" {
+		there, _ := r.gitConfig(from.otherFolder) // where git cannot list its config, it runs no helper
+		h.others = there.PossibleHelpers(address.Scheme, address.Host, address.Path).
+			Where(func(s gitconfig.Setting) bool { return !s.IsCredd() })
 	}
 	return h
 }

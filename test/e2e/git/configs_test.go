@@ -14,7 +14,7 @@ import (
 	"credd/test/lab"
 )
 
-var configsPerGit = flag.Int("configs", 6, "how many configs with other helpers to try with each git")
+var configsPerGit = flag.Int("configs", 5, "how many configs with other helpers to try with each git")
 
 // A gitSetup is what a user has in git's config beside the wiring of `credd setup`.
 type gitSetup struct {

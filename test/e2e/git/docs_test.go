@@ -22,7 +22,7 @@ func TestTheWiringAndTheLargePushInTheDocs(t *testing.T) {
 	clone := r.In("app")
 	clone.MustRun(t, "git", "push")
 
-	clone.MustRun(t, "git", "config", "credential.helper", "store")
+	r.forge.Offer(lab.Bearer)
 	commitLargeFile(t, r.User)
 	clone.MustRun(t, "sh", "-ec", lab.Examples(t, page, "sh", 1)[0])
 	r.MustNotLeak(t, r.forge.Password())

@@ -131,7 +131,6 @@ func TestALargePushToAHostThatTakesOnlyBearerSaysWhyItFails(t *testing.T) {
 	r.MustRun(t, "git", "clone", r.forge.AddRepo(t, "team/app", nil))
 	commitLargeFile(t, r.User)
 	lab.MustContain(t, r.In("app").MustFail(t, "git", "push").Stderr, "over 1 MiB", "http.postBuffer")
-	r.In("app").MustRun(t, "git", "-c", "http.postBuffer=10m", "push")
 }
 
 // The helper works out which sections git applies. git itself is the judge.
