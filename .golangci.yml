@@ -10,6 +10,7 @@ linters:
     - bodyclose
     - copyloopvar
     - errorlint
+    - forbidigo
     - gocritic
     - misspell
     - nolintlint
@@ -18,6 +19,12 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    forbidigo:
+      forbid:
+        - pattern: \.(Write|Patch)(Raw|Bytes)(WithContext)?$
+          pkg: ^github.com/hashicorp/vault/api$
+          msg: after a standby's redirect vault/api sends null in place of raw bytes; use vault.Write
+      analyze-types: true
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -35,6 +35,8 @@ func configFlags(cmd *cobra.Command) func() config.Source {
 	flags.StringVar(&f.Audience, "audience", "", "`audience` of the ID token to ask GitHub Actions for")
 	flags.StringVar(&f.JWTFile, "jwt-file", "", "`file` that holds the JWT to log in with")
 	flags.StringVar(&f.JWTEnv, "jwt-env", "", "`variable` that holds the JWT to log in with")
+	flags.StringVar(&f.RoleIDEnv, "role-id-env", "", "`variable` that holds the AppRole's role ID")
+	flags.StringVar(&f.SecretIDEnv, "secret-id-env", "", "`variable` that holds the AppRole's secret ID")
 	flags.StringSliceVar(&f.AllowUIDs, "allow-uid", nil, "serve this `uid` too, or * for any (repeatable)")
 	flags.DurationVar(&f.Remember, "remember", 0, "keep logins for hosts without a rule in memory this long")
 	choices(cmd, "auth", auth.Names()...)

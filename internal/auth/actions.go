@@ -36,14 +36,14 @@ type actionsLogin struct {
 	env      Env
 }
 
-func (l actionsLogin) Body(ctx context.Context, _ *vault.API) (map[string]credential.Secret, error) {
+func (l actionsLogin) Prove(ctx context.Context, _ *vault.API) (vault.Proof, error) {
 	ctx, cancel := context.WithTimeout(ctx, proofTimeout)
 	defer cancel()
 
 	bearer := l.env[actionsTokenVariable]
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, l.env.Get(actionsURLVariable), nil)
 	if err != nil || req.URL.Host == "" || bearer.Len() == 0 {
-		return nil, failure.Denial.Failf("this job may not ask GitHub for an ID token: it lacks %s or %s",
+		return vault.Proof{}, failure.Denial.Failf("this job may not ask GitHub for an ID token: it lacks %s or %s",
 			actionsURLVariable, actionsTokenVariable).
 			WithHint("give the job the permission `id-token: write`, " +
 				"which a pull request from a fork never gets")
@@ -60,10 +60,10 @@ func (l actionsLogin) Body(ctx context.Context, _ *vault.API) (map[string]creden
 	}
 	reply, err := fetchJSON[struct{ Value string }](github, req, bearer)
 	if err != nil {
-		return nil, err
+		return vault.Proof{}, err
 	}
 	if reply.Value == "" {
-		return nil, github.failed(http.StatusOK, nil)
+		return vault.Proof{}, github.failed(http.StatusOK, nil)
 	}
 	return l.role.withJWT(credential.NewSecret(reply.Value)), nil
 }
@@ -76,5 +76,5 @@ func (l actionsLogin) Refused(r *vault.Refusal, usual *failure.Error) (*failure.
 		return usual.WithHint("set --audience, or `audience` in the auth block, " +
 			"to one of the role's bound_audiences"), 0
 	}
-	return l.role.mustAdmit(usual, "this repository, branch and environment"), 0
+	return l.role.pointAt(usual), 0
 }

@@ -22,7 +22,11 @@ type Method struct {
 	TakesTokens bool
 	// OwnsTokens is true if its tokens are credd's own, to renew and revoke.
 	OwnsTokens bool
+	// ProvesByTLS is true if the vault block's client certificate is its proof.
+	ProvesByTLS bool
 
+	// locksOut is true if Vault locks the login after a few failures.
+	locksOut bool
 	// needs, if set, says what else the settings lack, as in "a role".
 	needs func(Settings, vault.TLS) string
 	// One of login and given is set.

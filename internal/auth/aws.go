@@ -25,8 +25,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
 	"github.com/google/shlex"
 
 	"credd/internal/credential"
@@ -69,18 +71,22 @@ type awsLogin struct {
 	proxy            proxyChoice
 }
 
-func (l awsLogin) Body(ctx context.Context, _ *vault.API) (map[string]credential.Secret, error) {
+func (l awsLogin) Prove(ctx context.Context, _ *vault.API) (vault.Proof, error) {
 	ctx, cancel := context.WithTimeout(ctx, proofTimeout)
 	defer cancel()
 	keys, err := l.keys(ctx)
 	if err != nil {
-		return nil, describeAWSError(err)
+		return vault.Proof{}, err
+	}
+	endpoint, err := stsURL(ctx, l.region)
+	if err != nil {
+		return vault.Proof{}, err
 	}
 
 	const body = "Action=GetCallerIdentity&Version=2011-06-15"
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, stsURL(l.region), strings.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, strings.NewReader(body))
 	if err != nil {
-		return nil, err
+		return vault.Proof{}, err
 	}
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded; charset=utf-8")
 	if l.serverID != "" {
@@ -89,44 +95,49 @@ func (l awsLogin) Body(ctx context.Context, _ *vault.API) (map[string]credential
 	hash := sha256.Sum256([]byte(body))
 	err = v4.NewSigner().SignHTTP(ctx, keys, req, hex.EncodeToString(hash[:]), "sts", l.region, time.Now())
 	if err != nil {
-		return nil, err
+		return vault.Proof{}, err
 	}
 	headers, err := json.Marshal(req.Header)
 	if err != nil {
-		return nil, err
+		return vault.Proof{}, err
 	}
 
 	encoded := func(text string) credential.Secret {
 		return credential.NewSecret(base64.StdEncoding.EncodeToString([]byte(text)))
 	}
-	return map[string]credential.Secret{
+	_, signature, _ := strings.Cut(req.Header.Get("Authorization"), "Signature=")
+	// Vault passes on the reply of STS, which can quote the headers.
+	secrets := []credential.Secret{
+		encoded(string(headers)), credential.NewSecret(signature), credential.NewSecret(keys.SessionToken),
+	}
+	return vault.Proof{Secrets: secrets, Body: map[string]credential.Secret{
 		"role":                    l.role.secret(),
 		"iam_http_request_method": credential.NewSecret(req.Method),
 		"iam_request_url":         encoded(req.URL.String()),
 		"iam_request_body":        encoded(body),
 		"iam_request_headers":     encoded(string(headers)),
-	}, nil
+	}}, nil
 }
 
-func stsURL(region string) string {
-	switch {
-	case region == awsGlobalRegion:
-		return "https://sts.amazonaws.com/"
-	case strings.HasPrefix(region, "cn-"):
-		return "https://sts." + region + ".amazonaws.com.cn/"
-	}
-	return "https://sts." + region + ".amazonaws.com/"
+// stsURL asks the SDK, since each partition has a domain of its own.
+func stsURL(ctx context.Context, region string) (string, error) {
+	endpoint, err := sts.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, sts.EndpointParameters{
+		Region: &region, UseGlobalEndpoint: aws.Bool(region == awsGlobalRegion),
+	})
+	return endpoint.URI.String() + "/", err
 }
 
 // keys follows the SDK's default chain, from its start each time. It passes
 // over a profile that credd itself serves, which would wait for this login, and
 // one that is missing, as those that `credd run` writes for its command are.
 func (l awsLogin) keys(ctx context.Context) (aws.Credentials, error) {
+	seen := new(witness)
 	client := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.Proxy = l.proxy })
 	options := []func(*config.LoadOptions) error{
 		config.WithHTTPClient(client),
 		config.WithEndpointCredentialOptions(func(o *endpointcreds.Options) { o.HTTPClient = client }),
 		config.WithDefaultRegion(l.region), // IRSA fails with none.
+		config.WithAPIOptions([]func(*middleware.Stack) error{seen.watchAWS}),
 		config.WithLogger(logging.Nop{}),
 		config.WithRetryer(func() aws.Retryer {
 			return retry.NewStandard(func(o *retry.StandardOptions) {
@@ -139,9 +150,13 @@ func (l awsLogin) keys(ctx context.Context) (aws.Credentials, error) {
 		sdk, err = loadWithoutProfile(ctx, options)
 	}
 	if err != nil {
-		return aws.Credentials{}, err
+		return aws.Credentials{}, describeAWSConfig(err)
 	}
-	return sdk.Credentials.Retrieve(ctx)
+	keys, err := sdk.Credentials.Retrieve(ctx)
+	if err != nil {
+		return aws.Credentials{}, describeAWSError(err, seen)
+	}
+	return keys, nil
 }
 
 // usesCredd reports whether the chosen profile gets its keys from a daemon, by
@@ -199,7 +214,17 @@ func loadWithoutProfile(ctx context.Context, options []func(*config.LoadOptions)
 		config.WithSharedCredentialsFiles([]string{fmt.Sprintf("/dev/fd/%d", reader.Fd())}))...)
 }
 
-func describeAWSError(err error) error {
+// describeAWSConfig has the SDK's own words, since no reply is among them yet.
+func describeAWSConfig(err error) error {
+	if errors.As(err, new(config.AssumeRoleTokenProviderNotSetError)) {
+		return failure.Denial.Failf("the AWS profile needs an MFA code, which credd cannot ask for").
+			WithHint("use a profile without mfa_serial, or one whose credential_process asks for the code")
+	}
+	return failure.Outage.Failf("cannot load the AWS config: %s", vault.Quote(err.Error())).
+		WithHint("`aws sts get-caller-identity` reads the same config")
+}
+
+func describeAWSError(err error, seen *witness) error {
 	source := service{"AWS's source of credentials", awsIdentityHint}
 	call, isCall := errors.AsType[*smithy.OperationError](err)
 	if isCall {
@@ -216,11 +241,15 @@ func describeAWSError(err error) error {
 	answered, hasStatus := errors.AsType[reply](err)
 	apiErr, hasCode := errors.AsType[smithy.APIError](err)
 	file, isFile := errors.AsType[*fs.PathError](err)
+	var reason string
+	if hasCode {
+		reason = seen.quote(strings.Trim(apiErr.ErrorCode()+": "+apiErr.ErrorMessage(), ": "))
+	}
 	switch {
 	case hasCode && (apiErr.ErrorCode() == "Throttling" || apiErr.ErrorCode() == "IDPCommunicationError"):
-		return source.failed(http.StatusTooManyRequests, err) // STS sends both as a 400.
+		return source.failedFor(http.StatusTooManyRequests, reason, err) // STS sends both as a 400.
 	case hasStatus:
-		return source.failed(answered.HTTPStatusCode(), err)
+		return source.failedFor(answered.HTTPStatusCode(), reason, err)
 	case errors.As(err, new(*processcreds.ProviderError)):
 		return failure.Outage.Failf("the AWS profile's credential_process gave no keys").
 			WithHint("run that command by itself to see why")
@@ -237,14 +266,14 @@ func describeAWSError(err error) error {
 func (l awsLogin) Refused(r *vault.Refusal, usual *failure.Error) (*failure.Error, time.Duration) {
 	switch {
 	case r.Mentions("SignatureDoesNotMatch"):
-		return failure.Denial.Failf("STS refused the signature of the aws login, which is for %s", l.region).
+		return failure.Denial.Failf("STS refused the signature of the aws login, which is for %s (%s)", l.region, r.Brief()).
 			WithHint("set `region` in the auth block to that of the mount's sts_endpoint, " +
 				"and check this machine's clock"), 0
 	case r.Mentions("received error code 403"):
-		return failure.Denial.Failf("STS refused the keys that the aws login was signed with").
-			WithHint("`aws sts get-caller-identity` shows whether they have expired or been deleted"), 0
+		return failure.Denial.Failf("STS refused the keys that the aws login was signed with (%s)", r.Brief()).
+			WithHint("`aws sts get-caller-identity` makes the same call"), 0
 	case r.Mentions("error making upstream request"):
-		return failure.Outage.Failf("Vault cannot reach STS, which it needs for the aws login").
+		return failure.Outage.Failf("Vault cannot reach STS, which it needs for the aws login (%s)", r.Brief()).
 			WithHint("see Vault's log; credd tries again at the next request"), 0
 	case usual.Hint != "":
 		return usual, 0
@@ -252,5 +281,5 @@ func (l awsLogin) Refused(r *vault.Refusal, usual *failure.Error) (*failure.Erro
 		return usual.WithHint("set `server_id` in the auth block " +
 			"to the mount's iam_server_id_header_value"), 0
 	}
-	return l.role.mustAdmit(usual, "the ARN that `aws sts get-caller-identity` prints"), 0
+	return l.role.pointAt(usual), 0
 }

@@ -21,6 +21,7 @@ import (
 // a role that binds them.
 var azurePlaceKeys = []Key{
 	{Name: "subscription_id"}, {Name: "resource_group_name"}, {Name: "vm_name"}, {Name: "vmss_name"},
+	{Name: "resource_id"},
 }
 
 var azure = Method{
@@ -36,6 +37,9 @@ var azure = Method{
 	},
 }
 
+var azureManagedIdentity = service{"Azure's managed identity endpoint",
+	"credd needs a managed identity or AKS workload identity; client_id chooses a user-assigned one"}
+
 // azureLogin logs in with an Entra access token.
 type azureLogin struct {
 	cloudLogin
@@ -44,12 +48,13 @@ type azureLogin struct {
 	transport http.RoundTripper
 }
 
-func (l azureLogin) Body(ctx context.Context, _ *vault.API) (map[string]credential.Secret, error) {
+func (l azureLogin) Prove(ctx context.Context, _ *vault.API) (vault.Proof, error) {
 	ctx, cancel := context.WithTimeout(ctx, proofTimeout)
 	defer cancel()
-	source, from, err := l.source()
+	seen := &witness{via: l.transport}
+	source, from, err := l.source(seen)
 	if err != nil {
-		return nil, failure.Denial.Failf("the variables for %s are incomplete", from.name).
+		return vault.Proof{}, failure.Denial.Failf("the variables for %s are incomplete", from.name).
 			WithHint("%s", from.hint)
 	}
 
@@ -58,27 +63,27 @@ func (l azureLogin) Body(ctx context.Context, _ *vault.API) (map[string]credenti
 	token, err := source.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{scope}})
 	refusal, refused := errors.AsType[*azidentity.AuthenticationFailedError](err)
 	if refused && refusal.RawResponse != nil {
-		return nil, from.failed(refusal.RawResponse.StatusCode, err)
+		return vault.Proof{}, from.failedFor(refusal.RawResponse.StatusCode, seen.reason(), err)
 	}
 	if err != nil {
-		return nil, from.failed(0, errors.Join(err, ctx.Err()))
+		return vault.Proof{}, from.failed(0, errors.Join(err, ctx.Err()))
 	}
 
-	body := l.role.withJWT(credential.NewSecret(token.Token))
+	proof := l.role.withJWT(credential.NewSecret(token.Token))
 	for _, key := range azurePlaceKeys {
 		value, set := l.values[key.Name]
 		if set {
-			body[key.Name] = credential.NewSecret(value)
+			proof.Body[key.Name] = credential.NewSecret(value)
 		}
 	}
-	return body, nil
+	return proof, nil
 }
 
 // source returns a new credential, so that a pod's token file is read anew.
-func (l azureLogin) source() (azcore.TokenCredential, service, error) {
+func (l azureLogin) source(transport http.RoundTripper) (azcore.TokenCredential, service, error) {
 	clientID := cmp.Or(l.values["client_id"], os.Getenv("AZURE_CLIENT_ID"))
 	options := azcore.ClientOptions{
-		Transport: &http.Client{Transport: l.transport},
+		Transport: &http.Client{Transport: transport},
 		Retry: policy.RetryOptions{
 			MaxRetries: 1, RetryDelay: sdkRetryPause, MaxRetryDelay: sdkRetryPause,
 		},
@@ -95,30 +100,25 @@ func (l azureLogin) source() (azcore.TokenCredential, service, error) {
 		managed.ID = azidentity.ClientID(clientID)
 	}
 	source, err := azidentity.NewManagedIdentityCredential(&managed)
-	return source, service{"Azure's managed identity endpoint",
-		"credd needs a managed identity or AKS workload identity; client_id chooses a user-assigned one"}, err
+	return source, azureManagedIdentity, err
 }
 
 // Refused tells a verdict from an outage by its words, since the plugin sends
 // both as a 500.
 func (l azureLogin) Refused(r *vault.Refusal, usual *failure.Error) (*failure.Error, time.Duration) {
-	denial := failure.Denial.Failf("Vault refused the azure login at auth/%s", l.values["mount"])
+	denial := failure.Denial.Failf("Vault refused the azure login at auth/%s (%s)", l.values["mount"], r.Brief())
 	switch {
 	case r.Mentions("fetching keys", "unable to retrieve"):
 		return usual, 0
 	case r.Mentions("expected audience"):
 		return denial.WithHint("the token is for %s; set `resource` in the auth block to the mount's, "+
 			"final slash included", l.values["resource"]), 0
-	case r.Mentions("different provider", "failed to verify signature"):
-		return denial.WithHint("check that the mount's tenant_id is this identity's tenant"), 0
-	case r.Mentions("subscription_id", "resource_group_name", "vm_name", "vmss_name",
+	case r.Mentions("subscription_id", "resource_group_name", "vm_name", "vmss_name", "resource_id",
 		"token claim", "claims are missing"):
 		return denial.WithHint("the role %q binds where the identity runs; set subscription_id, "+
-			"resource_group_name, and vm_name or vmss_name in the auth block", l.role), 0
-	case r.Mentions("not authorized", "expected identities", "scale set"):
-		return l.role.mustAdmit(denial, "this principal or one of its groups"), 0
-	case usual.Hint == "":
-		return l.role.mustAdmit(usual, "this principal or one of its groups"), 0
+			"resource_group_name, and vm_name, vmss_name or resource_id in the auth block", l.role.name), 0
+	case r.Mentions("different provider", "failed to verify signature", "not authorized", "expected identities", "scale set"):
+		return l.role.pointAt(denial), 0
 	}
-	return usual, 0
+	return l.role.pointAt(usual), 0
 }

@@ -8,9 +8,10 @@ import (
 )
 
 var cert = Method{
-	Name:       "cert",
-	Keys:       []Key{mountKey("cert"), roleKey},
-	OwnsTokens: true,
+	Name:        "cert",
+	Keys:        []Key{mountKey("cert"), roleKey},
+	OwnsTokens:  true,
+	ProvesByTLS: true,
 	needs: func(_ Settings, tls vault.TLS) string {
 		if tls.ClientCert == "" {
 			return "client_cert and client_key in the vault block"
@@ -28,6 +29,6 @@ type certLogin struct {
 
 func (l certLogin) Identity() (credential.Secret, error) { return readProof("cert", l.file) }
 
-func (l certLogin) Body(context.Context, *vault.API) (map[string]credential.Secret, error) {
-	return map[string]credential.Secret{"name": l.secret()}, nil
+func (l certLogin) Prove(context.Context, *vault.API) (vault.Proof, error) {
+	return vault.Proof{Body: map[string]credential.Secret{"name": l.secret()}}, nil
 }

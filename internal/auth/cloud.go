@@ -1,20 +1,18 @@
 package auth
 
 import (
-	"context"
-	"crypto/tls"
 	"encoding/json"
-	"errors"
+	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
-	"syscall"
+	"strings"
 	"time"
 
 	"credd/internal/credential"
 	"credd/internal/failure"
+	"credd/internal/failure/network"
 )
 
 const (
@@ -42,18 +40,21 @@ type service struct {
 // failed describes a call that got this HTTP status, or none if that is 0. Only
 // a refusal is a denial. An SDK's own text can quote a reply with a secret in
 // it, so err is never repeated.
-func (s service) failed(status int, err error) *failure.Error {
+func (s service) failed(status int, err error) *failure.Error { return s.failedFor(status, "", err) }
+
+// failedFor is failed with the service's own reason, which is fit to be shown.
+func (s service) failedFor(status int, reason string, err error) *failure.Error {
+	said := strings.TrimSuffix(fmt.Sprintf("status %d, %s", status, reason), ", ")
 	switch {
 	case status == 0:
-		return failure.Outage.Failf("cannot reach %s: %s", s.name, cause(err)).WithHint("%s", s.hint)
+		return failure.Outage.Failf("cannot reach %s: %s", s.name, network.CauseOf(err)).WithHint("%s", s.hint)
 	case status < 400:
 		return failure.Outage.Failf("cannot read the reply from %s", s.name).WithHint("%s", s.hint)
-	case isTransient(status):
-		return failure.Outage.Failf("%s is failing (status %d)", s.name, status).
+	case isTransient(status), status == http.StatusNotFound && s == azureManagedIdentity: // during an update
+		return failure.Outage.Failf("%s is failing (%s)", s.name, said).
 			WithHint("credd tries again at the next request")
 	}
-	return failure.Denial.Failf("%s refused to vouch for credd (status %d)", s.name, status).
-		WithHint("%s", s.hint)
+	return failure.Denial.Failf("%s refused to vouch for credd (%s)", s.name, said).WithHint("%s", s.hint)
 }
 
 // isTransient counts 410 too, which Azure's metadata service sends during an update.
@@ -62,34 +63,18 @@ func isTransient(status int) bool {
 		status == http.StatusGone || status == http.StatusTooManyRequests
 }
 
-// cause says in credd's own words why a call got no reply.
-func cause(err error) string {
-	errno, isErrno := errors.AsType[syscall.Errno](err)
-	netErr, isNetErr := errors.AsType[net.Error](err)
-	switch {
-	case errors.As(err, new(*net.DNSError)):
-		return "its name does not resolve"
-	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return "its TLS certificate is not trusted"
-	case isErrno:
-		return errno.Error()
-	case errors.Is(err, context.DeadlineExceeded), isNetErr && netErr.Timeout():
-		return "it did not answer in time"
-	}
-	return "it did not answer"
-}
-
 // fetchJSON sends a request with a bearer token, and decodes the reply.
 func fetchJSON[Reply any](from service, req *http.Request, bearer credential.Secret) (Reply, error) {
 	var reply Reply
 	req.Header.Set("Authorization", "Bearer "+bearer.Reveal())
-	resp, err := cloudTransport().RoundTrip(req) // A redirect is not followed.
+	seen := &witness{via: cloudTransport()}
+	resp, err := seen.RoundTrip(req) // A redirect is not followed.
 	if err != nil {
 		return reply, from.failed(0, err)
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return reply, from.failed(resp.StatusCode, nil)
+		return reply, from.failedFor(resp.StatusCode, seen.reason(), nil)
 	}
 	err = json.NewDecoder(io.LimitReader(resp.Body, maxProofBytes)).Decode(&reply)
 	if err != nil {

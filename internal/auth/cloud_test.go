@@ -67,14 +67,18 @@ func TestOnlyARefusalByTheIdentityServiceIsADenial(t *testing.T) {
 		var logins sync.WaitGroup // The SDKs pause between their tries.
 		for _, method := range []string{"aws", "gcp", "azure", "github-actions"} {
 			logins.Go(func() {
-				_, err := cloudSettings(method).Open(place).Login.Body(t.Context(), nil)
+				want := want
+				if method == "azure" && status == http.StatusNotFound {
+					want = failure.Outage // as during an update
+				}
+				_, err := cloudSettings(method).Open(place).Login.Prove(t.Context(), nil)
 				if !want.Is(err) {
 					t.Errorf("%s, status %d: got %v, want the kind %v", method, status, err, want)
 					return
 				}
 				shown := failure.Describe(err)
-				if !strings.Contains(shown, "hint: ") || strings.Contains(shown, canary) {
-					t.Errorf("%s, status %d: %q lacks a hint or quotes the reply", method, status, shown)
+				if !strings.Contains(shown, "hint: ") || status == http.StatusOK && strings.Contains(shown, canary) {
+					t.Errorf("%s, status %d: %q lacks a hint or quotes a reply that is no refusal", method, status, shown)
 				}
 			})
 		}
@@ -91,7 +95,7 @@ func TestAzureVM(t *testing.T) {
 	emptyMachine(t, "http://127.0.0.1:1")
 	os.Unsetenv("IDENTITY_ENDPOINT")
 	os.Unsetenv("IDENTITY_HEADER")
-	settings := cloudSettings("azure", "resource", "api://vault/", "client_id", "chosen", "vm_name", "runner")
+	settings := cloudSettings("azure", "resource", "api://vault/", "client_id", "chosen", "vm_name", "runner", "resource_id", "/app")
 	login := settings.Open(Place{}).Login.(azureLogin)
 	login.transport = transportFunc(func(r *http.Request) (*http.Response, error) {
 		if r.URL.Path != "/metadata/identity/oauth2/token" || r.Header.Get("Metadata") != "true" {
@@ -103,15 +107,15 @@ func TestAzureVM(t *testing.T) {
 		return reply.Result(), nil
 	})
 
-	body, err := login.Body(t.Context(), nil)
+	body, err := login.Prove(t.Context(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	got := map[string]string{}
-	for name, value := range body {
+	for name, value := range body.Body {
 		got[name] = value.Reveal()
 	}
-	want := map[string]string{"role": "ci", "jwt": "chosen for api://vault/", "vm_name": "runner"}
+	want := map[string]string{"role": "ci", "jwt": "chosen for api://vault/", "vm_name": "runner", "resource_id": "/app"}
 	if !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -143,7 +147,7 @@ func TestAWSLeavesTheChoiceOfAProxyToCredd(t *testing.T) {
 			asked.Store(true)
 			return nil, nil
 		}
-		_, err := login.Body(t.Context(), nil)
+		_, err := login.Prove(t.Context(), nil)
 		if !asked.Load() {
 			t.Errorf("the SDK chose for the %s's keys (%v)", source, err)
 		}

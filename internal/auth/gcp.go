@@ -14,7 +14,6 @@ import (
 	"strings"
 	"time"
 
-	googleauth "cloud.google.com/go/auth"
 	"cloud.google.com/go/auth/credentials"
 	"cloud.google.com/go/compute/metadata"
 
@@ -65,7 +64,7 @@ type gcpLogin struct {
 	account  string // empty for the caller's own
 }
 
-func (l gcpLogin) Body(ctx context.Context, _ *vault.API) (map[string]credential.Secret, error) {
+func (l gcpLogin) Prove(ctx context.Context, _ *vault.API) (vault.Proof, error) {
 	ctx, cancel := context.WithTimeout(ctx, proofTimeout)
 	defer cancel()
 	prove := l.signedJWT
@@ -74,12 +73,12 @@ func (l gcpLogin) Body(ctx context.Context, _ *vault.API) (map[string]credential
 	}
 	jwt, err := prove(ctx)
 	if err != nil {
-		return nil, err
+		return vault.Proof{}, err
 	}
 	return l.role.withJWT(jwt), nil
 }
 
-func (l gcpLogin) audience() string { return "vault/" + string(l.role) }
+func (l gcpLogin) audience() string { return "vault/" + l.role.name }
 
 func (l gcpLogin) identityToken(ctx context.Context) (credential.Secret, error) {
 	query := url.Values{"audience": {"http://" + l.audience()}, "format": {"full"}}
@@ -104,7 +103,7 @@ func (l gcpLogin) signedJWT(ctx context.Context) (credential.Secret, error) {
 		Audience string `json:"aud"`
 		Expires  int64  `json:"exp"`
 	}{account, l.audience(), time.Now().Add(gcpJWTLife).Unix()})
-	body := jsonObject(map[string]string{"payload": string(claims)})
+	body, _ := json.Marshal(map[string]string{"payload": string(claims)})
 	const accounts = "https://iamcredentials.googleapis.com/v1/projects/-/serviceAccounts/"
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost,
 		accounts+url.PathEscape(account)+":signJwt", bytes.NewReader(body))
@@ -158,9 +157,10 @@ func findGoogleCaller(ctx context.Context) (googleCaller, error) {
 func googleCallerFromFile(ctx context.Context) (googleCaller, error) {
 	oauth := service{"Google's token service",
 		"check the file in GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`"}
+	seen := &witness{via: cloudTransport()}
 	found, err := credentials.DetectDefault(&credentials.DetectOptions{
 		Scopes: []string{"https://www.googleapis.com/auth/cloud-platform"},
-		Client: &http.Client{Transport: cloudTransport()},
+		Client: &http.Client{Transport: seen},
 		Logger: slog.New(slog.DiscardHandler), // By default, a variable makes it log tokens.
 	})
 	if err != nil {
@@ -168,12 +168,8 @@ func googleCallerFromFile(ctx context.Context) (googleCaller, error) {
 			WithHint("%s", oauth.hint)
 	}
 	token, err := found.Token(ctx)
-	refusal, refused := errors.AsType[*googleauth.Error](err)
-	if refused && refusal.Response != nil {
-		return googleCaller{}, oauth.failed(refusal.Response.StatusCode, err)
-	}
 	if err != nil {
-		return googleCaller{}, oauth.failed(0, err)
+		return googleCaller{}, oauth.failedFor(seen.refused(), seen.reason(), err)
 	}
 	var file struct {
 		Email string `json:"client_email"`
@@ -194,7 +190,7 @@ func googleMetadata(ctx context.Context, fact string) (string, error) {
 	case err == nil:
 		return strings.TrimSpace(text), nil
 	case refused:
-		return "", googleMetadataServer.failed(refusal.Code, err)
+		return "", googleMetadataServer.failedFor(refusal.Code, vault.Quote(refusal.Message), err) // it is sent no secret
 	case errors.As(err, new(metadata.NotDefinedError)):
 		return "", googleMetadataServer.failed(http.StatusNotFound, err)
 	}
@@ -207,7 +203,7 @@ func (l gcpLogin) Refused(r *vault.Refusal, usual *failure.Error) (*failure.Erro
 		return usual, 0
 	case r.Mentions("GCE metadata", "GCE role", "GCE inference", "JWTs expire within"):
 		return usual.WithHint("`type` in the auth block must be that of the role %q, "+
-			"and on GKE both must be iam", l.role), 0
+			"and on GKE both must be iam", l.role.name), 0
 	}
-	return l.role.mustAdmit(usual, "this service account, project and zone"), 0
+	return l.role.pointAt(usual), 0
 }

@@ -2,8 +2,6 @@ package auth
 
 import (
 	"context"
-	"errors"
-	"strings"
 
 	"credd/internal/credential"
 	"credd/internal/vault"
@@ -22,7 +20,7 @@ var jwt = Method{
 	needs: func(s Settings, tls vault.TLS) string {
 		file, variable := s.Values["jwt_file"], s.Values["jwt_env"]
 		switch {
-		case roleOf(s) == "":
+		case s.Values["role"] == "":
 			return needsRole(s, tls)
 		case file != "" && variable != "":
 			return "only one of jwt_file and jwt_env"
@@ -31,14 +29,8 @@ var jwt = Method{
 		}
 		return ""
 	},
-	login: newJWTLogin,
-	secretVariables: func(s Settings) []string {
-		variable := s.Values["jwt_env"]
-		if variable != "" {
-			return []string{variable}
-		}
-		return nil
-	},
+	login:           newJWTLogin,
+	secretVariables: variablesOf("jwt_env"),
 }
 
 // A jwtLogin sends a JWT that something else keeps fresh.
@@ -51,22 +43,13 @@ type jwtLogin struct {
 func newJWTLogin(s Settings, p Place) vault.Login { return jwtLogin{roleOf(s), s, p.Env} }
 
 func (l jwtLogin) Identity() (credential.Secret, error) {
-	s := l.settings
-	variable := s.Values["jwt_env"]
-	switch {
-	case s.JWT.IsSet():
-		return s.JWT, nil
-	case variable == "":
-		return readProof(s.Method, s.Values["jwt_file"])
+	if l.settings.JWT.IsSet() {
+		return l.settings.JWT, nil
 	}
-	jwt := strings.TrimSpace(l.env[variable].Reveal())
-	if jwt == "" {
-		return credential.Secret{}, noProof(s.Method, errors.New("$"+variable+" is empty"))
-	}
-	return credential.NewSecret(jwt), nil
+	return l.settings.readProof("jwt", l.env)
 }
 
-func (l jwtLogin) Body(context.Context, *vault.API) (map[string]credential.Secret, error) {
+func (l jwtLogin) Prove(context.Context, *vault.API) (vault.Proof, error) {
 	jwt, err := l.Identity()
-	return map[string]credential.Secret{"role": l.secret(), "jwt": jwt}, err
+	return l.withJWT(jwt), err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strconv"
 
@@ -59,7 +58,7 @@ func (s Settings) BeginBrowserLogin(
 	redirect := fmt.Sprintf("http://localhost:%d/oidc/callback", port)
 	request := vault.Write("login", s.oidcPath("auth_url"), map[string]string{
 		"role": s.Values["role"], "redirect_uri": redirect, "client_nonce": nonce.Reveal(),
-	})
+	}).Proving(nonce)
 	resp, err := api.Call(ctx, request)
 	if err != nil {
 		return wire.BrowserStart{}, s.browserRefused(p, err)
@@ -84,18 +83,22 @@ func (s Settings) FinishBrowserLogin(
 		return credential.Secret{}, err
 	}
 	reply, _ := url.ParseQuery(callback.Reveal()) // Vault refuses one that lacks a part.
+	var proofs []credential.Secret
+	for _, name := range []string{"code", "id_token", "state", "client_nonce"} {
+		proofs = append(proofs, credential.NewSecret(reply.Get(name)))
+	}
 
 	// Vault takes an ID token only in a call of its own. It answers that with a
 	// web page, so it is the next call that tells whether this one worked.
 	if reply.Get("id_token") != "" {
 		request := vault.Write("login", s.oidcPath("callback"), map[string]string{
 			"state": reply.Get("state"), "id_token": reply.Get("id_token"),
-		})
+		}).Proving(proofs...)
 		_, _ = api.Call(ctx, request)
 	}
 	reply.Del("id_token")
 
-	request := vault.Read("login", s.oidcPath("callback"), reply.Encode())
+	request := vault.Read("login", s.oidcPath("callback"), reply.Encode()).Proving(proofs...)
 	resp, err := api.Call(ctx, request)
 	if err != nil {
 		return credential.Secret{}, s.browserRefused(p, err)
@@ -121,17 +124,7 @@ func (s Settings) browserRefused(p Place, err error) error {
 	case r.Mentions("audience"):
 		return denial.WithHint("the role's bound_audiences must have the mount's oidc_client_id")
 	case r.Mentions("OAuth state"):
-		return denial.WithHint("the sign-in took too long, or was used already; run `%s` again",
-			p.loginCommand())
-	case r.Mentions("exchanging oidc code", "No code or id_token"):
-		return failure.Denial.Failf("the identity provider did not accept the browser's code from Vault").
-			WithHint("run `%s` again; if that fails too, check the mount's oidc_client_secret",
-				p.loginCommand())
-	case r.Status == http.StatusForbidden:
-		return denial.WithHint("check `mount` in the auth block, and the role's token_bound_cidrs")
-	case roleOf(s) == "":
-		return denial.WithHint("set `role` in the auth block, " +
-			"or check that the mount's default_role admits you")
+		return denial.WithHint("the sign-in took too long, or was used already; run `%s` again", p.loginCommand())
 	}
-	return roleOf(s).mustAdmit(denial, "you")
+	return roleOf(s).pointAt(denial)
 }

@@ -30,6 +30,10 @@ type Place struct {
 	Address, Namespace string
 	TLS                vault.TLS
 	Env                Env
+	// Written is Address with its final slash, if it was given one.
+	Written string
+	// IsAt reports whether an address is a spelling of this Vault's.
+	IsAt func(address string) bool
 }
 
 // Describe returns the table's line for the settings' method.
@@ -49,6 +53,16 @@ func (s Settings) With(key, value string) Settings {
 	}
 	s.Values = values
 	return s
+}
+
+// count returns how many of these keys are set.
+func (s Settings) count(keys ...string) (set int) {
+	for _, key := range keys {
+		if s.Values[key] != "" {
+			set++
+		}
+	}
+	return set
 }
 
 // WithDefaults returns a copy that has the default of each key that was left out.
@@ -82,6 +96,9 @@ func (s Settings) SecretVariables() []string {
 func (s Settings) Open(p Place) vault.Auth {
 	m := s.Describe()
 	a := vault.Auth{Method: m.Name, Mount: s.Values["mount"]}
+	if m.locksOut {
+		a.Guard = new(vault.LockoutGuard)
+	}
 	if m.LogsIn() {
 		a.Login = m.login(s, p)
 	} else {

@@ -56,6 +56,10 @@ type Answer struct {
 	lease   string
 }
 
+// NoteCaller is told the VAULT_ADDR of the daemon's own user, before their request.
+// That says which Vault the token of their last `vault login` is for.
+func (b *Broker) NoteCaller(address string) { b.current.Load().sessions[""].vault.NoteCaller(address) }
+
 // Get answers a request for a credential.
 func (b *Broker) Get(ctx context.Context, ask Ask) (Answer, error) {
 	if ask.Rejected != "" {

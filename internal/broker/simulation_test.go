@@ -334,6 +334,18 @@ func (w *world) changeVault() {
 	})
 }
 
+// mayBeNearLockout reports whether three secret IDs went unanswered, after which
+// credd must wait until Vault would have forgotten their failures.
+func (s *site) mayBeNearLockout() bool {
+	unanswered := 0
+	for _, c := range s.Calls(appRoleLogin) {
+		if c.Body != "{}" && !c.Heard() {
+			unanswered++
+		}
+	}
+	return unanswered >= 3
+}
+
 // heal ends every fault, after which each host must get Vault's newest word.
 func (w *world) heal() {
 	w.note("heal")
@@ -348,6 +360,11 @@ func (w *world) heal() {
 		}
 	}
 	time.Sleep(longestTTL + 20*time.Second) // for calls that hang, and back-offs
+	for _, s := range w.sites {
+		if s.mayBeNearLockout() {
+			time.Sleep(15 * time.Minute)
+		}
+	}
 	for _, host := range hosts {
 		r := w.plan.rules[host]
 		l := w.plan.logins[r.login]

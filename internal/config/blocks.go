@@ -15,7 +15,7 @@ import (
 
 // blockKeys has the keys of each block but auth, whose keys are its method's.
 var blockKeys = map[string][]string{
-	"vault":  {"address", "namespace", "ca_cert", "client_cert", "client_key", "tls_server_name"},
+	"vault":  {"address", "namespace", "headers", "proxy", "ca_cert", "client_cert", "client_key", "tls_server_name"},
 	"cache":  {"ttl", "stale_if_error", "remember"},
 	"socket": {"allow_uids"},
 	"rule": {
@@ -97,15 +97,21 @@ func (d *decoder) vault(b *hcl.Block, body hcl.Body, v *Vault) {
 	d.vaultAt[v.Name] = position(b.DefRange)
 	a := d.attributes(body, blockKeys["vault"])
 	if attr := a["address"]; attr != nil {
-		address, err := parseAddress(d.text(attr))
-		if err != nil {
+		if err := v.setAddress(d.text(attr)); err != nil {
 			d.failf(attr.Range, "address %v", err)
 		}
-		v.Address = address
 	} else if v.Name != "" {
 		d.failf(b.DefRange, "a Vault with a name needs an address, since it takes none from VAULT_ADDR")
 	}
 	v.Namespace = d.text(a["namespace"])
+	if err := v.setProxy(d.text(a["proxy"])); err != nil {
+		d.failf(a["proxy"].Range, "proxy %v", err)
+	}
+	if headers := d.params(a["headers"], nil); headers != nil && headers.Object != nil {
+		if err := v.setHeaders(string(headers.Expand(nil))); err != nil {
+			d.failf(a["headers"].Range, "headers %v", err)
+		}
+	}
 	v.TLS = vault.TLS{
 		CACert:     d.filename(a["ca_cert"]),
 		ClientCert: d.filename(a["client_cert"]),

@@ -47,8 +47,9 @@ type Config struct {
 	Warnings  []string
 
 	env        Env
-	usedByFlag bool // the default Vault
-	hasInclude bool // even one that matches nothing
+	heeded     []string // the variables that agree with the default Vault
+	usedByFlag bool     // the default Vault
+	hasInclude bool     // even one that matches nothing
 }
 
 // A Source is where a config comes from. It can be loaded again and again.

@@ -136,7 +136,7 @@ func TestDefaults(t *testing.T) {
 func TestVaultAndAuth(t *testing.T) {
 	const (
 		a, b  = "https://a.test", "https://b.test"
-		fileA = `vault { address = "https://a.test/" };`
+		fileA = `vault { address = "https://a.test" };`
 		k8s   = `auth "kubernetes" {; role = "r"; mount = "auth/k/"; };`
 		rest  = " VAULT_TOKEN=t VAULT_NAMESPACE=n VAULT_CACERT=/ca VAULT_CLIENT_CERT=/crt VAULT_CLIENT_KEY=/key VAULT_TLS_SERVER_NAME=s"
 	)
@@ -154,6 +154,7 @@ func TestVaultAndAuth(t *testing.T) {
 	}{
 		"VAULT_*":                   {env: "VAULT_ADDR=" + a + rest, want: fromEnv},
 		"BAO_*":                     {env: strings.ReplaceAll("VAULT_ADDR="+a+rest, "VAULT", "BAO"), want: fromEnv},
+		"a final slash":             {env: "VAULT_ADDR=" + a + "/", want: Vault{Address: a, Written: a + "/", Auth: own}},
 		"VAULT_* before BAO_*":      {env: "BAO_TOKEN=x BAO_NAMESPACE=x VAULT_CAPATH=/x VAULT_ADDR=" + a + rest, want: fromEnv},
 		"the same Vault, respelled": {text: fileA, env: "VAULT_ADDR=https://A.test:443" + rest, want: fromEnv},
 		"no address in the shell":   {text: fileA, env: rest, want: fromEnv},

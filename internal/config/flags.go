@@ -17,13 +17,14 @@ import (
 
 // Flags are the settings that a command line can give.
 type Flags struct {
-	Config          string
-	Rules           []string // PATTERN=PATH
-	Auth, Role      string
-	Mount, Audience string
-	JWTFile, JWTEnv string
-	AllowUIDs       []string
-	Remember        time.Duration
+	Config                 string
+	Rules                  []string // PATTERN=PATH
+	Auth, Role             string
+	Mount, Audience        string
+	JWTFile, JWTEnv        string
+	RoleIDEnv, SecretIDEnv string
+	AllowUIDs              []string
+	Remember               time.Duration
 	// UsesVault is set by a flag that needs the default Vault with no rule, such as --secret.
 	UsesVault bool
 }
@@ -70,8 +71,8 @@ func (f Flags) applyAuth(d *decoder, s *auth.Settings) error {
 		*s = auth.Settings{Method: method.Name}
 		delete(d.authAt, "")
 	}
-	if f.JWTEnv != "" && !IsVariableName(f.JWTEnv) {
-		return flagErrorf("--jwt-env takes a variable's name, not its value")
+	if f.JWTFile != "" && f.JWTEnv != "" {
+		return flagErrorf("pass only one of --jwt-file and --jwt-env")
 	}
 	var mount string
 	if f.Mount != "" {
@@ -81,19 +82,26 @@ func (f Flags) applyAuth(d *decoder, s *auth.Settings) error {
 		}
 		mount = mountName(path)
 	}
-	if f.JWTFile != "" || f.JWTEnv != "" {
-		*s = s.With("jwt_file", "").With("jwt_env", "") // either flag replaces both keys
-	}
-	for _, flag := range []struct{ key, value string }{
-		{"role", f.Role}, {"mount", mount}, {"audience", f.Audience},
-		{"jwt_file", absolute(f.JWTFile)}, {"jwt_env", f.JWTEnv},
+	for _, flag := range []struct {
+		key, value string
+		replaces   []string // the keys that give the same thing another way
+	}{
+		{"role", f.Role, nil}, {"mount", mount, nil}, {"audience", f.Audience, nil},
+		{"jwt_file", absolute(f.JWTFile), []string{"jwt_env"}}, {"jwt_env", f.JWTEnv, []string{"jwt_file"}},
+		{"role_id_env", f.RoleIDEnv, []string{"role_id", "role_id_file"}},
+		{"secret_id_env", f.SecretIDEnv, []string{"secret_id_file"}},
 	} {
-		if flag.value == "" {
+		name := "--" + strings.ReplaceAll(flag.key, "_", "-")
+		switch {
+		case flag.value == "":
 			continue
+		case strings.HasSuffix(flag.key, "_env") && !IsVariableName(flag.value):
+			return flagErrorf("%s takes a variable's name, not its value", name)
+		case !s.Describe().Has(flag.key):
+			return flagErrorf("%s does not go with the auth method %s; pass --auth too", name, s.Method)
 		}
-		if !s.Describe().Has(flag.key) {
-			return flagErrorf("--%s does not go with the auth method %s; pass --auth too",
-				strings.ReplaceAll(flag.key, "_", "-"), s.Method)
+		for _, key := range flag.replaces {
+			*s = s.With(key, "")
 		}
 		*s = s.With(flag.key, flag.value)
 	}

@@ -1,6 +1,9 @@
 package config
 
 import (
+	"cmp"
+	"strings"
+
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
@@ -11,7 +14,7 @@ import (
 const firstLine = "# After a change of hosts, run `credd setup` again.\n"
 
 // Render returns a config file that says what the flags and the environment of
-// s say, less the token, for a daemon that will have neither. The file also has
+// s say, less any secret, for a daemon that will have neither. The file also has
 // any further rules.
 func (s Source) Render(more ...NewRule) ([]byte, error) {
 	s.File = ""
@@ -47,8 +50,11 @@ func (s Source) Render(more ...NewRule) ([]byte, error) {
 func vaultBlock(v Vault) *hclwrite.Block {
 	block := hclwrite.NewBlock("vault", nil)
 	body := block.Body()
-	setText(body, "address", v.Address)
+	setText(body, "address", cmp.Or(v.Written, v.Address))
 	setText(body, "namespace", v.Namespace)
+	if !strings.Contains(v.Proxy.Reveal(), "@") { // else it has a password
+		setText(body, "proxy", v.Proxy.Reveal())
+	}
 	setText(body, "ca_cert", v.TLS.CACert)
 	setText(body, "tls_server_name", v.TLS.ServerName)
 	setText(body, "client_cert", v.TLS.ClientCert)

@@ -20,7 +20,10 @@ const defaultMethod = "token"
 type Vault struct {
 	Name      string // empty for the default
 	Address   string
+	Written   string // Address with its final slash, if it was given one
 	Namespace string
+	Headers   map[string]credential.Secret
+	Proxy     credential.Secret // a URL, which may hold a password
 	TLS       vault.TLS
 	Auth      auth.Settings
 }
@@ -46,12 +49,18 @@ func (c *Config) FindVault(name string) (Vault, error) {
 
 // Place returns the surroundings of v's auth method.
 func (c *Config) Place(v Vault) auth.Place {
-	return auth.Place{Vault: v.Name, Address: v.Address, Namespace: v.Namespace, TLS: v.TLS, Env: c.env}
+	return auth.Place{
+		Vault: v.Name, Address: v.Address, Written: v.Written, Namespace: v.Namespace, TLS: v.TLS, Env: c.env,
+		IsAt: func(address string) bool { return sameAddress(address, v.Address) },
+	}
 }
 
 // Settings returns those of a new client of v.
 func (c *Config) Settings(v Vault) vault.Settings {
-	return vault.Settings{Address: v.Address, Namespace: v.Namespace, TLS: v.TLS, Auth: v.Auth.Open(c.Place(v))}
+	return vault.Settings{
+		Address: v.Address, Namespace: v.Namespace, Headers: v.Headers, Proxy: v.Proxy, TLS: v.TLS,
+		Auth: v.Auth.Open(c.Place(v)),
+	}
 }
 
 // AsUser returns v with the user's own token in place of a login, which could
@@ -59,8 +68,8 @@ func (c *Config) Settings(v Vault) vault.Settings {
 func (c *Config) AsUser(v Vault) Vault {
 	if v.Auth.Describe().LogsIn() {
 		// The config is then for some other machine, whose files are not here.
-		if v.Auth.Needs(vault.TLS{}) != v.Auth.Needs(v.TLS) {
-			v.TLS.ClientCert, v.TLS.ClientKey = "", "" // they are that login's proof
+		if v.Auth.Describe().ProvesByTLS {
+			v.TLS.ClientCert, v.TLS.ClientKey = "", ""
 		}
 		if _, err := os.Stat(v.TLS.CACert); err != nil {
 			v.TLS.CACert = ""
@@ -72,6 +81,15 @@ func (c *Config) AsUser(v Vault) Vault {
 		_ = user.fillFromEnv(&v)   // it has succeeded for c
 	}
 	return v
+}
+
+// setAddress keeps a final slash on record, since a token helper may key on it.
+func (v *Vault) setAddress(text string) (err error) {
+	v.Address, err = parseAddress(text)
+	if text == v.Address+"/" {
+		v.Written = text
+	}
+	return err
 }
 
 func parseAddress(text string) (string, error) {
@@ -102,49 +120,6 @@ func sameAddress(a, b string) bool {
 	x, errX := credential.ParseTarget(credential.Git, a)
 	y, errY := credential.ParseTarget(credential.Git, b)
 	return a == b || errX == nil && errY == nil && x.Contains(y) && y.Contains(x)
-}
-
-// fillFromEnv takes what is still unset from VAULT_*, then from BAO_*. The
-// variables of a shell that points at another Vault are that Vault's: its
-// token above all must not be sent to this one.
-func (c *Config) fillFromEnv(s *Vault) error {
-	env := c.env
-	for _, prefix := range []string{"VAULT_", "BAO_"} {
-		// The bao command reads both families, so one address may stand for the two.
-		name := prefix + "ADDR"
-		for _, other := range []string{"VAULT_ADDR", "BAO_ADDR"} {
-			if env.Get(name) == "" {
-				name = other
-			}
-		}
-		switch address := env.Get(name); {
-		case address == "":
-		case s.Address == "":
-			var err error
-			s.Address, err = parseAddress(address)
-			if err != nil && c.Rules != nil && c.UsesVault() {
-				return fmt.Errorf("%s %w", name, err)
-			}
-		case !sameAddress(address, s.Address):
-			if name == prefix+"ADDR" {
-				c.Warnings = append(c.Warnings,
-					fmt.Sprintf("%s names another Vault than %s, so %s* is ignored", name, s.Address, prefix))
-			}
-			continue
-		}
-		s.Namespace = cmp.Or(s.Namespace, env.Get(prefix+"NAMESPACE"))
-		s.TLS.ServerName = cmp.Or(s.TLS.ServerName, env.Get(prefix+"TLS_SERVER_NAME"))
-		s.TLS.ClientCert = cmp.Or(s.TLS.ClientCert, absolute(env.Get(prefix+"CLIENT_CERT")))
-		s.TLS.ClientKey = cmp.Or(s.TLS.ClientKey, absolute(env.Get(prefix+"CLIENT_KEY")))
-		s.TLS.CACert = cmp.Or(s.TLS.CACert,
-			absolute(env.Get(prefix+"CACERT")), absolute(env.Get(prefix+"CAPATH")))
-		token := strings.TrimSpace(env[prefix+"TOKEN"].Reveal())
-		wantsToken := s.Auth.Method == defaultMethod && s.Auth.Values["file"] == ""
-		if token != "" && wantsToken && !s.Auth.Token.IsSet() {
-			s.Auth.Token = credential.NewSecret(token)
-		}
-	}
-	return nil
 }
 
 // completeVaults fills in the defaults of each auth method, and checks that it

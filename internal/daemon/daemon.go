@@ -165,7 +165,11 @@ func (d *Daemon) startBroker(c *config.Config) error {
 	if d.MetricsAddr != "" {
 		d.metrics = metrics.New()
 	}
-	d.Broker = broker.New(c, vault.Options{Log: log, Observe: d.metrics.VaultCall})
+	options := vault.Options{Log: log, Observe: d.metrics.VaultCall}
+	if d.Private {
+		options.PatientUntil = time.Now().Add(broker.RequestTimeout)
+	}
+	d.Broker = broker.New(c, options)
 	d.OnClose(func() {
 		if left := d.Broker.Close(); left != (wire.Leftovers{}) {
 			d.Log.Warn("not everything was revoked; the rest will lapse",

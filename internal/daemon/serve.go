@@ -91,6 +91,9 @@ func (d *Daemon) answer(ctx context.Context, r *request) (err error) {
 		return errUnknown
 	}
 	e.Program = programName(ask.Program)
+	if e.Peer.UID == socket.Self().UID {
+		d.Broker.NoteCaller(ask.VaultAddr)
+	}
 	switch ask.Op {
 	case wire.Control:
 		return d.command(ctx, r)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -74,19 +73,13 @@ func parseURLVariable(flag string) (URLVariable, error) {
 	return URLVariable{name, control.TypedAddress(url), part == "username"}, nil
 }
 
-// connectionVariables, after VAULT_ or BAO_, tell a client where to send its token.
-// Inherited ones may be another Vault's, and some win over those that credd sets.
-var connectionVariables = []string{
-	"ADDR", "AGENT_ADDR", "NAMESPACE", "CACERT", "CACERT_BYTES", "CAPATH",
-	"TLS_SERVER_NAME", "CLIENT_CERT", "CLIENT_KEY",
-}
-
 // withhold returns environ without what would let the command log in to a Vault as
 // credd does. A cloud's own identity stays, since the command has other uses for it.
 func (vs Variables) withhold(environ []string, c *config.Config) []string {
 	withheld := []string{"VAULT_TOKEN", "BAO_TOKEN"}
 	if vs.PassVaultToken {
-		for _, name := range connectionVariables {
+		// Inherited ones may be another Vault's, and some win over those that credd sets.
+		for _, name := range config.ConnectionVariables {
 			withheld = append(withheld, "VAULT_"+name, "BAO_"+name)
 		}
 	}
@@ -167,21 +160,10 @@ func (r *resolver) addVaultToken(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	v := r.broker.Config().Vault
-	caVariable := "VAULT_CACERT"
-	info, err := os.Stat(v.TLS.CACert)
-	if err == nil && info.IsDir() {
-		caVariable = "VAULT_CAPATH"
+	if token.Len() > 0 {
+		r.env = append(r.env, "VAULT_TOKEN="+token.Reveal())
 	}
-	for _, variable := range [][2]string{
-		{"VAULT_TOKEN", token.Reveal()}, {"VAULT_ADDR", v.Address}, {"VAULT_NAMESPACE", v.Namespace},
-		{caVariable, v.TLS.CACert}, {"VAULT_TLS_SERVER_NAME", v.TLS.ServerName},
-		{"VAULT_CLIENT_CERT", v.TLS.ClientCert}, {"VAULT_CLIENT_KEY", v.TLS.ClientKey},
-	} {
-		if variable[1] != "" {
-			r.env = append(r.env, variable[0]+"="+variable[1])
-		}
-	}
+	r.env = append(r.env, r.broker.Config().Vault.Environ()...)
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"credd/internal/credential"
 	"credd/internal/failure"
 )
 
@@ -17,15 +18,14 @@ const (
 	// Calls under way at one mount. Each has its own limit, so that an engine
 	// which hangs delays no other.
 	maxCallsPerMount = 32
-
-	// How a call is repeated while Vault says that it is not ready for it.
-	firstCatchUp, lastCatchUp = 50 * time.Millisecond, 800 * time.Millisecond
 )
 
 // An API makes single calls to one Vault. It is safe for concurrent use.
 type API struct {
 	Options
 	address, namespace string
+	headers            map[string]credential.Secret
+	proxy              credential.Secret
 	http               http.RoundTripper
 	outage             *outage
 
@@ -37,7 +37,7 @@ type API struct {
 func NewAPI(s Settings, o Options) *API {
 	o = o.WithDefaults()
 	return &API{
-		Options: o, address: s.Address, namespace: s.Namespace,
+		Options: o, address: s.Address, namespace: s.Namespace, headers: s.Headers, proxy: s.Proxy,
 		http: o.Transport(s), outage: newOutage(o.Now), slots: map[string]chan struct{}{},
 	}
 }
@@ -54,18 +54,11 @@ func (a *API) Call(ctx context.Context, r Request) (reply *Response, err error) 
 
 // callNow is Call even in an outage, for what cannot be tried later.
 func (a *API) callNow(ctx context.Context, r Request) (*Response, error) {
-	for pause := firstCatchUp; ; pause *= 2 {
-		reply, err := a.observed(ctx, r)
-		refusal, refused := errors.AsType[*Refusal](err)
-		if !refused || !refusal.tooEarly() || pause > lastCatchUp {
-			return reply, err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, err
-		}
+	if a.address == "" {
+		return nil, errNoAddress
 	}
+	try := func() (*Response, error) { return a.observed(ctx, r) }
+	return repeat(ctx, try, func(err error) time.Duration { return a.lastPause(r, err) })
 }
 
 func (a *API) observed(ctx context.Context, r Request) (*Response, error) {
@@ -115,8 +108,12 @@ func (a *API) send(ctx context.Context, r Request) (*Response, error) {
 		return &reply, nil
 	case x.status == http.StatusOK && parsed && err == nil && (raw.hasData() || reply.Auth != nil || reply.LeaseID != ""):
 		return &reply, nil
+	case x.status == http.StatusOK && reply.WrapInfo != nil:
+		return nil, errNeedsApproval
+	case x.status/100 == 3:
+		return nil, lostReply{a.redirected(x.status)}
 	case isOutage(x.status), x.status >= 400 && parsed && (raw.Errors != nil || raw.Warnings != nil || raw.hasData()):
-		return nil, a.newRefusal(x.status, &reply)
+		return nil, a.newRefusal(r, x.status, &reply)
 	}
 	return nil, lostReply{a.notVault()}
 }

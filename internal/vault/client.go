@@ -38,7 +38,18 @@ func (c *Client) API() *API { return c.api }
 // Call it before c is used.
 func (c *Client) TakeOverFrom(old *Client) {
 	if heir, ok := c.tokens.auth.Login.(Heir); ok {
-		heir.TakeOverFrom(old.tokens.auth.Login)
+		heir.TakeOverFrom(old.tokens.auth)
+	}
+	if heir, ok := c.tokens.auth.Given.(Heir); ok {
+		heir.TakeOverFrom(old.tokens.auth)
+	}
+}
+
+// NoteCaller tells the client which Vault a caller's VAULT_ADDR names, so that it
+// does not take up a token that the caller got from another.
+func (c *Client) NoteCaller(address string) {
+	if given, ok := c.tokens.auth.Given.(ShellBound); ok {
+		given.NoteCaller(address)
 	}
 }
 

@@ -1,17 +1,14 @@
 package vault
 
 import (
-	"context"
+	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"io"
 	"net"
 	"net/http"
-	"net/url"
-	"syscall"
 
 	"credd/internal/failure"
+	"credd/internal/failure/network"
 )
 
 // ErrTokenChanged is returned once the token is no longer the one that the
@@ -20,6 +17,13 @@ var ErrTokenChanged = errors.New("the Vault token has changed")
 
 // ErrClosed is the answer of a Client that is closing to a mint or a login.
 var ErrClosed = errors.New("the daemon is stopping, or its Vault settings changed")
+
+var errNoAddress = failure.Denial.Failf("no Vault address is set").
+	WithHint("set address in the config's vault block, or VAULT_ADDR where credd starts")
+
+// errNeedsApproval is for a reply that is wrapped although credd did not ask for that.
+var errNeedsApproval = failure.Denial.Failf("Vault holds the secret back until a control group gives its approval").
+	WithHint("credd cannot wait for an approval; use a path or a policy that needs none")
 
 // explain turns a refusal of doing something at an API path into a failure.
 func explain(err error, doing, path string) error {
@@ -59,7 +63,7 @@ func (e lostReply) Unwrap() error { return e.error }
 // noReply describes the error of a call that was begun.
 func (a *API) noReply(err error) error {
 	opErr, _ := errors.AsType[*net.OpError](err)
-	neverSent := opErr != nil && (opErr.Op == "dial" || opErr.Op == "proxyconnect") ||
+	neverSent := opErr != nil && opErr.Op == "dial" || network.CauseOf(err) == network.NoProxy ||
 		errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(*failure.Error))
 	if neverSent {
 		return a.unreachable(err)
@@ -67,55 +71,41 @@ func (a *API) noReply(err error) error {
 	return lostReply{a.unreachable(err)}
 }
 
-// proxyHost leaves out the rest of the proxy's URL, which may hold a password.
-func (a *API) proxyHost() string {
-	if vault, err := url.Parse(a.address); err == nil {
-		if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: vault}); proxy != nil {
-			return proxy.Host
-		}
-	}
-	return "in the environment"
+// redirected does not say where to, since that is text of the reply.
+func (a *API) redirected(status int) error {
+	return failure.Outage.Failf("the reply from %s is a redirect (status %d) that credd does not follow", a.address, status).
+		WithHint("it follows a standby's one 307, and never to plain http; " +
+			"a gateway that wants headers gets them from `headers` in the vault block, or VAULT_HEADERS")
 }
 
-// unreachable describes a call that got no whole reply. It picks the cause out
-// of err, whose own text can quote what the server sent.
+// networkHints are the next steps for the causes that have one of their own.
+var networkHints = map[network.Cause]string{
+	network.NoProxy: "check `proxy` in the vault block; the daemon keeps the HTTPS_PROXY or HTTP_PROXY " +
+		"that it started with, so if that has changed, restart it (`credd stop`)",
+	network.OtherName:      "correct the address, or set tls_server_name beside ca_cert",
+	network.BadCertificate: "check the certificate, ca_cert and this machine's clock",
+	// A daemon that a helper starts sees no VAULT_CACERT, and reads the system's CAs once.
+	network.UnknownAuthority: "set ca_cert in the config's vault block to the file of Vault's CA (with no config, " +
+		"VAULT_CACERT); if you install that CA on this machine instead, then run `credd stop`",
+	network.RefusedHandshake: "check client_cert and client_key beside ca_cert",
+}
+
+// unreachable describes a call that got no whole reply.
 func (a *API) unreachable(err error) error {
-	fail := func(cause string) *failure.Error {
-		return failure.Outage.Failf("cannot reach Vault at %s: %s", a.address, cause).
-			WithHint("check the address and the network; credd tries again at the next request")
-	}
 	if f, ok := errors.AsType[*failure.Error](err); ok {
 		return f
 	}
-	opErr, _ := errors.AsType[*net.OpError](err)
-	if opErr != nil && opErr.Op == "proxyconnect" {
-		return fail("the proxy " + a.proxyHost() + " does not answer").
-			WithHint("the daemon keeps the HTTPS_PROXY or HTTP_PROXY that it started with; if that has changed, restart it (`credd stop`)")
-	}
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return fail(errno.Error())
-	}
-	switch {
-	case errors.As(err, new(*http.MaxBytesError)):
+	if errors.As(err, new(*http.MaxBytesError)) {
 		return failure.Fault.Failf("the secret is larger than the limit of 1 MiB").
 			WithHint("keep the credential in a secret of its own")
-	case errors.As(err, new(x509.HostnameError)):
-		return fail("its TLS certificate is for another name").
-			WithHint("correct the address, or set tls_server_name beside ca_cert")
-	case errors.As(err, new(x509.CertificateInvalidError)):
-		return fail("its TLS certificate has expired or is not valid").
-			WithHint("check the certificate, ca_cert and this machine's clock")
-	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return fail("its TLS certificate is from an unknown authority").
-			WithHint("set ca_cert in the vault block, or VAULT_CACERT, to Vault's CA")
-	case opErr != nil && opErr.Op == "remote error":
-		return fail("it ended the TLS handshake").WithHint("check client_cert and client_key beside ca_cert")
-	case errors.As(err, new(*net.DNSError)):
-		return fail("its name does not resolve")
-	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
-		return fail("it did not answer in time")
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return fail("it closed the connection")
 	}
-	return a.notVault()
+	cause := network.CauseOf(err)
+	if cause == network.Unknown {
+		return a.notVault()
+	}
+	hint := cmp.Or(networkHints[cause], "check the address and the network; credd tries again at the next request")
+	if proxy := a.proxyURL(); cause == network.NoProxy && proxy != nil {
+		cause = network.Cause("the proxy " + proxy.Host + " does not answer") // the rest may hold a password
+	}
+	return failure.Outage.Failf("cannot reach Vault at %s: %s", a.address, cause).WithHint("%s", hint)
 }

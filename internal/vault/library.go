@@ -59,6 +59,11 @@ func (a *API) client(token credential.Secret) (*api.Client, error) {
 	defer copying.Unlock()
 	client := original.WithNamespace(a.namespace)
 	client.SetToken(token.Reveal())
+	headers := client.Headers()
+	for name, value := range a.headers {
+		headers.Set(name, value.Reveal())
+	}
+	client.SetHeaders(headers)
 	return client, client.SetAddress(address)
 }
 
@@ -103,6 +108,16 @@ func (x *exchange) roundTrip(req *http.Request) (*http.Response, error) {
 	if x.body, err = io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxReplyBytes)); err != nil {
 		return nil, err
 	}
+	if !mayFollow(req, resp) {
+		resp.Header.Del("Location")
+	}
 	resp.Body = io.NopCloser(bytes.NewReader(x.body))
 	return resp, nil
+}
+
+// mayFollow lets only a 307, which a standby sends, take the token to another
+// host. A gateway sends a 302 to its sign-in page, and the library would follow.
+func mayFollow(req *http.Request, resp *http.Response) bool {
+	to, err := req.URL.Parse(resp.Header.Get("Location"))
+	return err == nil && (resp.StatusCode == http.StatusTemporaryRedirect || to.Host == req.URL.Host)
 }

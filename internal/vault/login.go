@@ -40,9 +40,10 @@ func (k *tokens) login(ctx context.Context) error {
 	// A login that is abandoned would leave a token that nobody revokes.
 	ctx, cancel := detach(ctx)
 	defer cancel()
+	began := k.api.Now()
 	t, err := k.sendLogin(ctx)
 	if err != nil {
-		k.lastFailure = k.backOff(err)
+		k.lastFailure = k.backOff(began, err)
 		k.api.Log.Warn("login failed", "method", k.auth.Method, "error", k.lastFailure)
 		return k.setLoginErr(k.lastFailure)
 	}
@@ -62,15 +63,23 @@ func detach(ctx context.Context) (context.Context, context.CancelFunc) {
 }
 
 func (k *tokens) sendLogin(ctx context.Context) (*token, error) {
-	members, err := k.auth.Login.Body(ctx, k.api)
+	path := "auth/" + k.auth.Mount + "/login"
+	if err := k.auth.Guard.check(ctx, k.api, path); err != nil {
+		return nil, err
+	}
+	prove := func() (Proof, error) { return k.auth.Login.Prove(ctx, k.api) }
+	proof, err := repeat(ctx, prove, k.api.patience)
 	if err != nil {
 		return nil, err
 	}
 	body := map[string]string{}
-	for name, value := range members {
+	for name, value := range proof.Body {
 		body[name] = value.Reveal()
 	}
-	resp, err := k.api.Call(ctx, Write("login", "auth/"+k.auth.Mount+"/login", body))
+	resp, err := k.api.Call(ctx, Write("login", path, body).Proving(proof.Secrets...))
+	if k.auth.Guard.record(err) {
+		return nil, lastTry(err)
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -91,7 +100,7 @@ func (k *tokens) sendLogin(ctx context.Context) (*token, error) {
 }
 
 // backOff starts the pause that a failed login calls for, and describes the failure.
-func (k *tokens) backOff(err error) error {
+func (k *tokens) backOff(began time.Time, err error) error {
 	var pause time.Duration
 	if r, refused := errors.AsType[*Refusal](err); refused {
 		usual := r.failure
@@ -101,10 +110,12 @@ func (k *tokens) backOff(err error) error {
 		err, pause = k.auth.Login.Refused(r, usual)
 	}
 	switch now := k.api.Now(); {
+	case errors.As(err, new(outOfTries)):
+		k.retry.Fail(now, Lockout, Lockout)
 	case pause > 0:
 		k.retry.Fail(now, pause, pause)
 	case failure.Outage.Is(err):
-		k.retry.FailWithJitter(now, firstRetry, longestRetry)
+		k.retry.FailWithJitter(began, firstRetry, longestRetry) // a login that hung has had its pause
 	default:
 		k.retry.Fail(now, firstRetryAfterDenial, longestRetry)
 	}

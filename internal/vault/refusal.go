@@ -1,8 +1,10 @@
 package vault
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -18,18 +20,14 @@ const (
 
 	saysUpgrading   = "upgrading from non-versioned to versioned data"
 	saysVersioned   = "invalid path for a versioned K/V"
+	saysDRSecondary = "path disabled in replication DR secondary mode"
 	saysNoNamespace = "namespace not found"
 )
 
-// Of Vault's error text, only these phrases are ever repeated.
+// Of Vault's error text, only these phrases are repeated, except for a login.
 var knownReasons = []string{
 	reasonDeadToken, reasonSealed, reasonCAS,
-	"invalid role or secret ID", "invalid role ID", "invalid role name", "could not be found", "missing role",
-	"invalid audience", "invalid issuer", "invalid subject", "token is expired", "error verifying token signature",
-	"token not yet valid", "token issued in the future",
-	"error validating claims", "service account name not authorized", "namespace not authorized",
-	"invalid certificate or no client certificate supplied", "client certificate must be supplied",
-	"no chain matching all constraints", "wrapping token is not valid", "no entity associated",
+	"no entity associated", "could not be found", "missing role", "invalid role name",
 	"not a valid value for valid_principals", "empty valid principals", "unknown role",
 	"unsupported operation", "unsupported path", "rate limit quota exceeded", "permission denied",
 }
@@ -51,6 +49,7 @@ type Refusal struct {
 	Reason string // one of a fixed list of phrases, or empty
 
 	text    credential.Secret // of the errors and warnings, in lower case
+	quoted  string            // for a login, the errors as they may be shown
 	reply   *Response
 	failure *failure.Error
 }
@@ -60,13 +59,19 @@ func isOutage(status int) bool {
 		status == http.StatusPreconditionFailed || status == http.StatusTooManyRequests
 }
 
-func (a *API) newRefusal(status int, reply *Response) *Refusal {
+func (a *API) newRefusal(request Request, status int, reply *Response) *Refusal {
 	text := strings.ToLower(strings.Join(slices.Concat(reply.raw.Errors, reply.raw.Warnings), "\n"))
 	r := &Refusal{Status: status, text: credential.NewSecret(text), reply: reply}
 	if i := slices.IndexFunc(knownReasons, func(reason string) bool { return r.Mentions(reason) }); i >= 0 {
 		r.Reason = knownReasons[i]
 	}
+	if request.isLogin {
+		r.quoted = Quote(reply.raw.reason(), a.secretsOf(request)...)
+	}
 	switch {
+	case r.Mentions(saysDRSecondary):
+		r.failure = failure.Outage.Failf("Vault at %s is a disaster recovery secondary, which serves nothing", a.address).
+			WithHint("promote it, or use the primary's address; credd tries again at the next request")
 	case r.Reason == reasonSealed && isOutage(status):
 		r.failure = failure.Outage.Failf("Vault at %s is sealed", a.address).
 			WithHint("unseal it; credd needs no restart")
@@ -85,6 +90,12 @@ func (a *API) newRefusal(status int, reply *Response) *Refusal {
 	return r
 }
 
+// secretsOf returns those that went with a request.
+func (a *API) secretsOf(r Request) []credential.Secret {
+	secrets := slices.Concat(r.proofs, slices.Collect(maps.Values(a.headers)), proxySecrets(a.proxyURL()))
+	return append(secrets, r.Token)
+}
+
 // Mentions reports whether Vault's text has one of the phrases, in any letter
 // case. The text itself is never given out.
 func (r *Refusal) Mentions(phrases ...string) bool {
@@ -95,10 +106,10 @@ func (r *Refusal) Mentions(phrases ...string) bool {
 
 // Brief returns the status and the reason.
 func (r *Refusal) Brief() string {
-	if r.Reason == "" {
-		return fmt.Sprintf("status %d", r.Status)
+	if reason := cmp.Or(r.quoted, r.Reason); reason != "" {
+		return fmt.Sprintf("status %d, %s", r.Status, reason)
 	}
-	return fmt.Sprintf("status %d, %s", r.Status, r.Reason)
+	return fmt.Sprintf("status %d", r.Status)
 }
 
 func (r *Refusal) Error() string {
@@ -126,11 +137,8 @@ func (r *Refusal) Kind() failure.Kind {
 	return failure.Denial
 }
 
-// tooEarly reports whether Vault did nothing, and will soon be able to: a
-// replica has not yet seen the login, or a mount is being upgraded.
-func (r *Refusal) tooEarly() bool {
-	return r.Status == http.StatusPreconditionFailed || r.Mentions(saysUpgrading)
-}
+// isVaults reports whether the reply has Vault's form, and not a gateway's.
+func (r *Refusal) isVaults() bool { return r.reply != nil && r.reply.raw.Errors != nil }
 
 // refusedWith returns err's refusal if it has this status and is no outage.
 func refusedWith(err error, status int) (*Refusal, bool) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/vault/api"
@@ -20,12 +21,16 @@ type Request struct {
 	mount     string // empty for auth/ and sys/
 	mint      Call   // set if it may mint, and so must not be sent twice
 	mayBeBare bool   // success has no body
+	onlyReads bool   // so it may be sent twice, unless it mints
+
+	isLogin bool                // so Vault's reason for a refusal is shown
+	proofs  []credential.Secret // to blank out of that reason
 }
 
 // Read returns the request that reads a path. The query is encoded, and may be empty.
 func Read(operation, path, query string) Request {
 	values, _ := url.ParseQuery(query) // credd encoded it
-	return Request{Operation: operation, do: func(ctx context.Context, c *api.Client) (*api.Secret, error) {
+	return Request{Operation: operation, onlyReads: true, do: func(ctx context.Context, c *api.Client) (*api.Secret, error) {
 		return c.Logical().ReadWithDataWithContext(ctx, path, values)
 	}}
 }
@@ -49,7 +54,7 @@ func writeObject(operation, path, object string) Request {
 	return Write(operation, path, members)
 }
 
-var lookUpSelf = Request{Operation: "lookup_token", do: func(ctx context.Context, c *api.Client) (*api.Secret, error) {
+var lookUpSelf = Request{Operation: "lookup_token", onlyReads: true, do: func(ctx context.Context, c *api.Client) (*api.Secret, error) {
 	return c.Auth().Token().LookupSelfWithContext(ctx)
 }}
 
@@ -68,6 +73,12 @@ var revokeSelf = Request{Operation: "revoke", mayBeBare: true, do: func(ctx cont
 func revokeLease(namespace, id string) Request {
 	r := Write[string]("revoke", namespace+"sys/leases/revoke/"+id, nil)
 	r.mayBeBare = true
+	return r
+}
+
+// Proving returns r as a step of a login that sends these proofs.
+func (r Request) Proving(proofs ...credential.Secret) Request {
+	r.isLogin, r.proofs = true, proofs
 	return r
 }
 
@@ -92,6 +103,11 @@ type envelope struct {
 	Auth     struct {
 		NumUses int `json:"num_uses"`
 	} `json:"auth"`
+}
+
+// reason joins the errors, less the heading that Vault gives a list of one.
+func (e envelope) reason() string {
+	return strings.ReplaceAll(strings.Join(e.Errors, "; "), "1 error occurred:\n\t* ", "")
 }
 
 func (e envelope) hasData() bool { return len(e.Data) > 0 && e.Data[0] == '{' }

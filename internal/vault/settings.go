@@ -15,6 +15,8 @@ import (
 type Settings struct {
 	Address   string // https://, http:// or unix://
 	Namespace string
+	Headers   map[string]credential.Secret // for a gateway on the way
+	Proxy     credential.Secret            // a URL, which may hold a password
 	TLS       TLS
 	Auth      Auth
 }
@@ -22,6 +24,7 @@ type Settings struct {
 // TLS names the files of the connection to Vault.
 type TLS struct {
 	CACert                string // a file or a folder of them, in place of the system's roots
+	CABytes               string // their PEM text, where there is no CACert
 	ClientCert, ClientKey string
 	ServerName            string
 }
@@ -32,6 +35,8 @@ type Auth struct {
 	Mount  string // of a login, without auth/
 	Login  Login
 	Given  Given
+	// Guard is set for a login that Vault locks after a few failures.
+	Guard *LockoutGuard
 	// Handed, if it has a token, comes before Given for as long as that lives.
 	Handed Handed
 }
@@ -43,17 +48,31 @@ type Login interface {
 	// failed login is tried again as soon as this changes, and otherwise after a
 	// pause. A proof that differs each time is therefore no identity.
 	Identity() (credential.Secret, error)
-	// Body returns the body of a new login request. An error keeps its kind.
-	Body(ctx context.Context, api *API) (map[string]credential.Secret, error)
+	// Prove returns what a new login sends. An error keeps its kind.
+	Prove(ctx context.Context, api *API) (Proof, error)
 	// Refused explains Vault's refusal, for which usual is the plain account. A
 	// pause of zero stands for the usual back-off.
 	Refused(r *Refusal, usual *failure.Error) (_ *failure.Error, pause time.Duration)
 }
 
-// An Heir is a Login with something that cannot be had twice.
+// A Proof is what one login sends.
+type Proof struct {
+	Body map[string]credential.Secret
+	// Secrets are the parts of Body that no message may repeat.
+	Secrets []credential.Secret
+}
+
+// An Heir is a Login or a Given with something that cannot be had twice.
 type Heir interface {
-	// TakeOverFrom is called with the Login that this one replaces.
-	TakeOverFrom(old Login)
+	// TakeOverFrom is called with the Auth that its own replaces.
+	TakeOverFrom(old Auth)
+}
+
+// A ShellBound is a Given that the vault command keeps, for whichever Vault its
+// shell points at.
+type ShellBound interface {
+	// NoteCaller is told the VAULT_ADDR of a caller, before that caller's request.
+	NoteCaller(address string)
 }
 
 // A Given finds a token that someone else logged in for.
@@ -77,6 +96,9 @@ type Observer func(operation, outcome string, took time.Duration)
 type Options struct {
 	Log     *slog.Logger
 	Observe Observer
+	// PatientUntil is for a command that is starting, and would fail for good on a
+	// passing fault. Until then, what is safe to repeat is tried for a few seconds.
+	PatientUntil time.Time
 	// Transport and Now let tests stand in for the network and the clock.
 	Transport func(Settings) http.RoundTripper
 	Now       func() time.Time

@@ -176,8 +176,7 @@ func (k *tokens) currentWith(share float64) *token {
 // get returns a token that is good for a call.
 func (k *tokens) get(ctx context.Context) (*token, error) {
 	if k.api.address == "" {
-		return nil, atLogin(failure.Denial.Failf("no Vault address is set").
-			WithHint("set address in the config's vault block, or VAULT_ADDR where credd starts"))
+		return nil, atLogin(errNoAddress)
 	}
 	if k.auth.Login == nil && !k.auth.Handed.Token.IsSet() {
 		return k.readGiven(ctx)

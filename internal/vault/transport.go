@@ -2,11 +2,15 @@ package vault
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
+	"io/fs"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -23,6 +27,7 @@ import (
 // certificate needs neither a restart nor a watcher.
 type transport struct {
 	files  TLS
+	proxy  proxyChoice
 	socket string // of a unix:// address
 
 	mu   sync.Mutex
@@ -36,11 +41,41 @@ type pems struct {
 }
 
 func newTransport(s Settings) http.RoundTripper {
-	t := &transport{files: s.TLS}
+	t := &transport{files: s.TLS, proxy: chooseProxy(s.Proxy)}
 	if path, local := strings.CutPrefix(s.Address, "unix://"); local {
 		t.socket = path
 	}
 	return t
+}
+
+type proxyChoice = func(*http.Request) (*url.URL, error)
+
+// chooseProxy puts Vault's own proxy before HTTPS_PROXY and NO_PROXY, as the vault command does.
+func chooseProxy(own credential.Secret) proxyChoice {
+	if own.Len() == 0 {
+		return http.ProxyFromEnvironment
+	}
+	return func(*http.Request) (*url.URL, error) { return url.Parse(own.Reveal()) }
+}
+
+// proxyURL returns the proxy on the way to Vault, or nil.
+func (a *API) proxyURL() *url.URL {
+	vault, err := url.Parse(a.address)
+	if err != nil {
+		return nil
+	}
+	proxy, _ := chooseProxy(a.proxy)(&http.Request{URL: vault})
+	return proxy
+}
+
+// proxySecrets returns a proxy's password, as it is written and as it is sent.
+func proxySecrets(proxy *url.URL) []credential.Secret {
+	if proxy == nil || proxy.User == nil {
+		return nil
+	}
+	password, _ := proxy.User.Password()
+	basic := base64.StdEncoding.EncodeToString([]byte(proxy.User.Username() + ":" + password))
+	return []credential.Secret{credential.NewSecret(password), credential.NewSecret(basic)}
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -63,10 +98,10 @@ func (t *transport) current() (*http.Transport, error) {
 		return t.http, nil
 	}
 	config := &tls.Config{ServerName: t.files.ServerName, MinVersion: tls.VersionTLS12}
-	if t.files.CACert != "" {
+	if t.files.CACert != "" || t.files.CABytes != "" {
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM(p.roots) {
-			return nil, failure.Outage.Failf("%s holds no PEM certificate", t.files.CACert)
+			return nil, failure.Outage.Failf("%s holds no PEM certificate", cmp.Or(t.files.CACert, "VAULT_CACERT_BYTES"))
 		}
 	}
 	if t.files.ClientCert != "" {
@@ -78,7 +113,7 @@ func (t *transport) current() (*http.Transport, error) {
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	}
 	t.pems, t.http = p, &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
+		Proxy:               t.proxy,
 		TLSClientConfig:     config,
 		MaxIdleConnsPerHost: 4 * maxCallsPerMount, // several mounts may be busy at once
 		// Enough for one burst of calls. A connection that is kept through a
@@ -97,19 +132,12 @@ func (t *transport) current() (*http.Transport, error) {
 
 func (files TLS) read() (pems, error) {
 	var p pems
-	roots := []string{files.CACert}
-	if entries, err := os.ReadDir(files.CACert); err == nil {
-		roots = nil
-		for _, entry := range entries {
-			path := filepath.Join(files.CACert, entry.Name())
-			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-				roots = append(roots, path)
-			}
-		}
-	}
 	var err error
-	if p.roots, err = readAll(roots...); err != nil {
+	if p.roots, err = readAll(filesUnder(files.CACert)...); err != nil {
 		return pems{}, err
+	}
+	if files.CACert == "" {
+		p.roots = []byte(files.CABytes)
 	}
 	if p.cert, err = readAll(files.ClientCert); err != nil {
 		return pems{}, err
@@ -117,6 +145,23 @@ func (files TLS) read() (pems, error) {
 	key, err := readAll(files.ClientKey)
 	p.key = credential.NewSecret(string(key))
 	return p, err
+}
+
+// filesUnder returns the files of a folder and its subfolders, or else path itself.
+func filesUnder(path string) []string {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}
+	}
+	var files []string
+	// A folder that cannot be listed has no CA to give.
+	_ = fs.WalkDir(os.DirFS(path), ".", func(name string, _ fs.DirEntry, _ error) error {
+		file := filepath.Join(path, name)
+		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
+			files = append(files, file)
+		}
+		return nil
+	})
+	return files
 }
 
 // readAll joins the files whose paths are not empty.

@@ -45,7 +45,7 @@ var layers = [][]string{
 	{"credfile"},
 	{"credfile/jsondoc", "credfile/hclfile", "gitconfig", "userfile"},
 	{"wire", "socket"},
-	{"credential", "failure", "clock", "clock/clocktest"},
+	{"credential", "failure", "failure/network", "clock", "clock/clocktest"},
 }
 
 // layerOf returns the index of a package's line, or -1. A line that names the

@@ -206,6 +206,9 @@ func TestAHostileVaultIsNotQuoted(t *testing.T) {
 
 			secrets := []string{canary}
 			for name, reply := range hostileReplies(canary) {
+				if stage == "login" && strings.HasPrefix(name, "errors-") {
+					continue // the reason for a refused login is shown
+				}
 				proxy.Handle(t, lie(proxy, "/v1/"+prefix, reply))
 				jwt := login.Sign(t, lab.Patience) // a new one ends the pause after a failed login
 				lab.WriteFile(t, jwtFile, jwt)

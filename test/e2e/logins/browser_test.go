@@ -169,7 +169,7 @@ func TestASignInThatFailsSaysWhy(t *testing.T) {
 		reply url.Values // replaces parts of the provider's
 		want  string
 	}{
-		"a wrong code":     {reply: url.Values{"code": {"forged"}}, want: "did not accept the browser's code"},
+		"a wrong code":     {reply: url.Values{"code": {"forged"}}, want: "authorization grant is invalid"},
 		"the provider's":   {reply: url.Values{"error": {"access_denied"}}, want: "access_denied"},
 		"a refused claim":  {role: lab.Data{"bound_claims": lab.Data{"sub": "other"}}, want: `role "ci"`},
 		"a refused person": {role: lab.Data{"bound_subject": "other"}, want: `role "ci"`},
