@@ -44,3 +44,12 @@ func TestANamedVaultAndABorrowedToken(t *testing.T) {
 	h.mustLogInAs(t, uses...)
 	h.MustNotLeak(t, token, uses[0].password, uses[1].password, uses[2].password)
 }
+
+func TestAConfigThatHadNoUseForVaultGetsItsAddress(t *testing.T) {
+	t.Parallel()
+	h, s := newHome(t), newSite(t)
+	h.MustRun(t, "credd", "setup", "--remember", "8h")
+	password := lab.Canary()
+	h.WriteFile(t, tofuFile, tokenJSON(s.Host, password))
+	h.mustFinish(t, []use{{s, "tofu", "", password}})
+}
