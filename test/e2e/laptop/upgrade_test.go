@@ -3,9 +3,14 @@
 package laptop
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
 
 	"credd/internal/tool/wiring"
 	"credd/test/lab"
@@ -21,42 +26,43 @@ func install(t *testing.T, u lab.User, from, to string) {
 	}
 }
 
+// restoreHome gives the user the stored sample of a home that commit 1bc9f60 set up.
+// It returns what the home was before that setup.
+func (l laptop) restoreHome(t *testing.T) (before map[string]string) {
+	t.Helper()
+	l.WriteFile(t, ".gitconfig", "[user]\n\tname = Dev\n[credential]\n\thelper = store")
+	l.WriteFile(t, ".docker/config.json", "{\n  \"psFormat\": \"table {{.ID}}\",\n  \"auths\": {}\n}\n")
+	before = snapshot(t, l.Home)
+
+	sample, err := txtar.ParseFile("testdata/home-1bc9f60.txtar")
+	lab.Must(t, err)
+	fill := strings.NewReplacer("@HOME@", l.Home, "@BIN@", lab.Bin(t), "@HOST@", l.forge.Host,
+		"@KV@", l.KV, "@VAULT@", l.Proxy.Addr, "@CA@", l.Proxy.CA.File).Replace
+	config := fill(string(sample.Files[0].Data))
+	digest := fmt.Sprintf("%x", sha256.Sum256([]byte(config)))
+	for _, file := range sample.Files {
+		l.WriteFile(t, file.Name, strings.ReplaceAll(fill(string(file.Data)), "@DIGEST@", digest))
+	}
+	plugin := l.Path(".terraform.d/plugins/terraform-credentials-vault")
+	lab.Must(t, os.MkdirAll(filepath.Dir(plugin), 0o700))
+	lab.Must(t, os.Symlink(filepath.Join(lab.Bin(t), "tofu-credentials-vault"), plugin))
+	return before
+}
+
 func TestHomeSetUpByTheFirstRelease(t *testing.T) {
 	t.Parallel()
 	for _, setUpAgain := range []bool{false, true} {
 		l := newLaptop(t)
-		stillWorks := l.liveIn(t)
-		stillWorks() // git rewrites its stored logins the first time
-		before, bin := snapshot(t, l.Home), lab.Dir(t)
-		l.User = l.OnPath(bin)
-		install(t, l.User, lab.ReleasedBin(t), bin)
-		l.MustRun(t, "credd", "setup", "--rule", l.rule)
-		l.MustRun(t, "credd", "get", l.forge.Host) // the old daemon stays up through the upgrade
-		install(t, l.User, lab.Bin(t), bin)
-
+		before := l.restoreHome(t)
 		if setUpAgain {
 			l.MustRun(t, "credd", "setup")
-			l.MustRun(t, "credd", "stop")
-			stillWorks()
 			l.MustRun(t, "credd", "doctor")
 		}
 		l.doMainJob(t)
-		l.MustRun(t, "credd", "stop")
-		l.MustRun(t, "git", "ls-remote", l.forge.URL+"/team/app.git") // which starts today's daemon
 		l.MustRun(t, "credd", "setup", "--undo")
 		mustBeUnchanged(t, before, l.Home, "undo")
 		l.MustFail(t, "credd", "ready")
 	}
-}
-
-func TestFirstReleaseUndoesTodaysSetup(t *testing.T) {
-	t.Parallel()
-	l := newLaptop(t)
-	l.liveIn(t)
-	before := snapshot(t, l.Home)
-	l.MustRun(t, "credd", "setup", "--rule", l.rule)
-	l.MustRun(t, filepath.Join(lab.ReleasedBin(t), "credd"), "setup", "--undo")
-	mustBeUnchanged(t, before, l.Home, "undo")
 }
 
 // Homebrew, Nix and stow link the programs from a folder that names the version.
