@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -27,7 +28,8 @@ func loginCommand() *cobra.Command {
 		Short: "Log the daemon in to Vault, in the browser or with a token from stdin",
 		Long: `Log the daemon in to Vault, in the browser or with a token from stdin.
 
-The daemon keeps the token in memory and renews it. Nothing is written to disk.`,
+The daemon keeps the token in memory and renews it. Nothing is written to disk.
+Where the browser cannot reach this machine, paste the URL at which it ends.`,
 		Example: `  credd login
   credd login --vault client --no-browser
   vault login -method=ldap -token-only | credd login -`,
@@ -44,10 +46,15 @@ The daemon keeps the token in memory and renews it. Nothing is written to disk.`
 		}
 		daemon := daemonOf(cmd)
 		if len(args) == 0 {
-			return browser.Login{
+			login := browser.Login{
 				Daemon: daemon, Vault: *vault, Wait: *wait, Out: os.Stderr,
 				NoBrowser: *noBrowser, IfNeeded: *ifNeeded,
-			}.Run(cmd.Context())
+			}
+			if terminal := helper.ForegroundTerminal(); terminal != nil {
+				// It is left open, since a read may be waiting on it until the program ends.
+				login.ReadHidden = func(ctx context.Context) ([]byte, error) { return readHidden(ctx, terminal) }
+			}
+			return login.Run(cmd.Context())
 		}
 		token, err := readToken(os.Stdin)
 		if err != nil {
@@ -74,7 +81,7 @@ func readToken(in *os.File) (credential.Secret, error) {
 	)
 	if term.IsTerminal(int(in.Fd())) {
 		fmt.Fprint(os.Stderr, "Vault token (hidden): ")
-		raw, err = term.ReadPassword(int(in.Fd()))
+		raw, err = readHidden(context.Background(), in)
 		fmt.Fprintln(os.Stderr)
 	} else {
 		raw, err = io.ReadAll(helper.Limit(in))

@@ -37,7 +37,7 @@ func (p Path) Claim() (*Claim, error) {
 // lock takes a lock beside the socket without waiting. The file is never
 // removed, since two processes could then lock two files of one name.
 func (p Path) lock(suffix string) (*os.File, error) {
-	if err := p.prepareDir(); err != nil {
+	if err := p.PrepareDir(); err != nil {
 		return nil, err
 	}
 	f, err := os.OpenFile(p.File+suffix, os.O_CREATE|os.O_RDWR|unix.O_NOFOLLOW, 0o600)

@@ -128,8 +128,8 @@ func UserConfig() string {
 	return filepath.Join(dir, "credd", "credd.hcl")
 }
 
-// prepareDir makes the socket's folder if it is missing.
-func (p Path) prepareDir() error {
+// PrepareDir makes the socket's folder if it is missing.
+func (p Path) PrepareDir() error {
 	mode := os.FileMode(0o755)
 	if p.Personal {
 		mode = 0o700

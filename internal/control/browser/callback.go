@@ -39,7 +39,7 @@ func listen(port int, state string, out io.Writer, finish func(url.Values) error
 	listeners, err := listenOnLocalhost(port)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, failure.Fault.Failf("port %d is in use, and the browser has to come back to it", port).
-			WithHint("end the other login that is waiting there, or set `port` in the auth block")
+			WithHint("end the program that is listening there, or set `port` in the auth block")
 	}
 	if err != nil {
 		return nil, failure.Fault.Failf("cannot wait for the browser: %v", err).
@@ -88,28 +88,50 @@ func (c *callback) close() {
 
 func (c *callback) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, maxReplyBytes)
-	if subtle.ConstantTimeCompare([]byte(r.FormValue("state")), []byte(c.state)) != 1 {
+	_ = r.ParseForm() // What it cannot read has no state.
+	err := c.take(r.Form)
+	switch {
+	case errors.Is(err, errForeign):
 		c.warn()
 		show(w, http.StatusBadRequest, "This page does not belong to the login that credd is waiting for.")
 		return
-	}
-	if c.answered.Swap(true) {
+	case errors.Is(err, errAnswered):
 		show(w, http.StatusConflict, "This login has had its answer. See your terminal.")
-		return
-	}
-
-	err := providerRefusal(r.FormValue("error"))
-	if err == nil {
-		err = c.finish(url.Values{
-			"state": {c.state}, "code": {r.FormValue("code")}, "id_token": {r.FormValue("id_token")},
-		})
-	}
-	if err != nil {
+	case err != nil:
 		show(w, http.StatusForbidden, failure.Describe(err))
-	} else {
+	default:
 		show(w, http.StatusOK, "You are logged in to Vault, and can close this page.")
 	}
-	c.outcome <- err
+	c.end(err)
+}
+
+// What take says of a reply that does not count.
+var (
+	errForeign  = errors.New("the reply is not for this login")
+	errAnswered = errors.New("the login has had its reply")
+)
+
+// take finishes the login with the provider's reply, however that has arrived.
+func (c *callback) take(reply url.Values) error {
+	if subtle.ConstantTimeCompare([]byte(reply.Get("state")), []byte(c.state)) != 1 {
+		return errForeign
+	}
+	if c.answered.Swap(true) {
+		return errAnswered
+	}
+	if err := providerRefusal(reply.Get("error")); err != nil {
+		return err
+	}
+	return c.finish(url.Values{
+		"state": {c.state}, "code": {reply.Get("code")}, "id_token": {reply.Get("id_token")},
+	})
+}
+
+// end reports what became of this login's reply, unless that was a repeat.
+func (c *callback) end(err error) {
+	if !errors.Is(err, errAnswered) {
+		c.outcome <- err
+	}
 }
 
 // providerRefusal describes the error code of a provider's reply, if it has one.

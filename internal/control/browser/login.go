@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -25,6 +26,8 @@ type Login struct {
 	Vault  string        // its name in the config; empty for the default
 	Wait   time.Duration // for the person
 	Out    io.Writer     // where the person reads
+	// ReadHidden reads a line from the person's terminal, and is nil if there is none.
+	ReadHidden func(context.Context) ([]byte, error)
 
 	NoBrowser bool // only print the URL
 	IfNeeded  bool // do nothing if the daemon is logged in
@@ -35,7 +38,8 @@ type Login struct {
 const sameOccasion = 3 * time.Second
 
 // Run returns once the daemon is logged in. Logins to one Vault take turns, so
-// that one page opens however many helpers ask.
+// that one page opens however many helpers ask. So do all of a user's logins
+// whose browser comes back to one port.
 func (l Login) Run(ctx context.Context) error {
 	began := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, l.Wait)
@@ -64,6 +68,13 @@ func (l Login) Run(ctx context.Context) error {
 		return failure.Denial.Failf("a login has just failed").WithHint("run `%s` to try again", l.command())
 	}
 
+	portTurn, err := takePortsTurn(ctx, start.Port, l.Out)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return l.timedOut()
+	}
+	if err == nil { // Without that lock, the port may still be free.
+		defer portTurn.release()
+	}
 	err = l.signIn(ctx, start.URL, start.Port, nonce)
 	if err != nil {
 		turn.noteFailure()
@@ -88,6 +99,13 @@ func (l Login) signIn(ctx context.Context, page string, port int, nonce credenti
 	fmt.Fprintf(l.Out, "credd: to log in to Vault, sign in at\n\n    %s\n\n", page)
 	if !l.NoBrowser {
 		go l.openOrExplain(page)
+	}
+	if l.ReadHidden != nil {
+		pasting, stop := context.WithCancel(ctx)
+		var reading sync.WaitGroup
+		reading.Go(func() { l.takePasted(pasting, callback) })
+		defer reading.Wait() // until the terminal echoes again
+		defer stop()
 	}
 	select {
 	case <-ctx.Done():

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"credd/internal/socket"
 
 	"credd/internal/userfile"
 )
@@ -37,6 +40,16 @@ func takeTurn(ctx context.Context, path string, out io.Writer) (turn, error) {
 		return turn{}, err
 	}
 	return turn{lock, waited}, nil
+}
+
+// takePortsTurn locks a file in the folder of the user's own daemon, which the
+// daemons of all their runs can find too.
+func takePortsTurn(ctx context.Context, port int, out io.Writer) (turn, error) {
+	personal := socket.PersonalPaths()[0]
+	if err := personal.PrepareDir(); err != nil {
+		return turn{}, err
+	}
+	return takeTurn(ctx, personal.File+".port"+strconv.Itoa(port), out)
 }
 
 func (t turn) release() { t.lock.Close() }
