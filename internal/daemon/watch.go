@@ -77,16 +77,26 @@ func (f folders) matter(path string) bool {
 }
 
 // add watches for what matches a glob. It goes up for as long as a folder is
-// missing, a link or a wildcard, since one may then appear or be replaced.
+// missing or a wildcard, and from there to each link on the way, since such a
+// folder may appear or be replaced.
 func (f folders) add(glob string) {
 	parent := filepath.Dir(glob)
 	dirs, _ := filepath.Glob(parent)
 	for _, dir := range dirs {
 		f.addName(dir, filepath.Base(glob))
 	}
-	isPlain := len(dirs) == 1 && config.QuoteGlob(dirs[0]) == parent && isFolder(dirs[0])
-	if !isPlain && parent != glob {
+	if parent == glob {
+		return
+	}
+	if len(dirs) != 1 || config.QuoteGlob(dirs[0]) != parent {
 		f.add(parent)
+		return
+	}
+	for dir := dirs[0]; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if !isFolder(dir) {
+			f.add(config.QuoteGlob(dir))
+			return
+		}
 	}
 }
 

@@ -57,6 +57,23 @@ func TestALinkOnTheWayToAFileIsWatched(t *testing.T) {
 	s.awaitRule("second.test")
 }
 
+func TestALinkFarAboveTheConfigIsWatched(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write("releases/1/app/conf/credd.hcl", ruleFor("first.test"))
+	s.write("releases/2/app/conf/credd.hcl", ruleFor("third.test"))
+	s.link("current", "releases/1")
+	s.link("etc", "current/app/conf")
+	s.start()
+	s.write("releases/1/app/conf/credd.hcl", ruleFor("second.test"))
+	s.awaitRule("second.test")
+
+	s.link("current", "releases/2")
+	s.awaitRule("third.test")
+	s.write("releases/2/app/conf/credd.hcl", ruleFor("fourth.test"))
+	s.awaitRule("fourth.test")
+}
+
 // Each event in a watched folder wakes the daemon, and a home has many.
 func TestNoFolderIsWatchedWithoutNeed(t *testing.T) {
 	s := newSite(t)

@@ -15,19 +15,21 @@ import (
 )
 
 // From returns a function that asks the daemon at path for a Vault's token. It
-// starts no daemon, and asks nothing for a Vault at which credd logs in by itself.
+// starts no daemon, and asks nothing for a Vault at which credd logs in by itself, or
+// whose token the config or the command names.
 func From(path socket.Path) func(config.Vault) (credential.Secret, bool) {
 	return func(v config.Vault) (credential.Secret, bool) {
-		if v.Address == "" || !v.Auth.Describe().TakesTokens {
+		isNamed := v.Auth.Values["file"] != "" || v.Auth.Token.IsSet()
+		if v.Address == "" || !v.Auth.Describe().TakesTokens || isNamed {
 			return credential.Secret{}, false
 		}
 		return control.Connect(path).LendToken(v.Name, v.Address, v.Namespace)
 	}
 }
 
-// Client returns a client of one of c's Vaults that acts as the user: with the
-// daemon's token, or else with their own `vault login`. It never uses a login of
-// the config's, which could spend a secret ID. Call done when finished with it.
+// Client returns a client of one of c's Vaults that acts as the user: with a token
+// that is named, or else the daemon's, or else that of their own `vault login`. It never
+// uses a login of the config's, which could spend a secret ID. Call done when finished with it.
 func Client(c *config.Config, name string, daemon socket.Path) (client *vault.Client, done func(), err error) {
 	v, err := c.FindVault(name)
 	if err != nil {

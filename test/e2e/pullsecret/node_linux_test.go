@@ -67,7 +67,7 @@ func TestNode(t *testing.T) {
 	// credd starts before a new node's kubelet has got its certificate.
 	unit := lab.ReadFile(t, root+"/etc/systemd/system/credd-node.service")
 	socket := value(t, unit, "Environment")
-	if filepath.Dir(socket) != "CREDD_SOCKET="+root+"/run/"+value(t, unit, "RuntimeDirectory") {
+	if filepath.Dir(socket) != "CREDD_SOCKET="+root+"/run/"+strings.Fields(value(t, unit, "RuntimeDirectory"))[0] {
 		t.Error("the socket is outside the only folder that the unit may write")
 	}
 	service := node.Env(socket)
