@@ -58,6 +58,7 @@ func (s *session) restartIfTokenChanged(err error) error {
 	b := s.broker
 	if errors.Is(err, vault.ErrTokenChanged) && b.restart(s) {
 		b.options.Log.Info("the Vault token has changed, so the cache is dropped", "vault", s.settings.Name)
+		b.borrowMissing()
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"credd/internal/cache"
 	"credd/internal/clock"
 	"credd/internal/config"
+	"credd/internal/failure"
 	"credd/internal/vault"
 	"credd/internal/wire"
 )
@@ -23,6 +24,7 @@ type Broker struct {
 	remembered  remember.Store
 	keepsLogins atomic.Bool // see KeepLogins
 	refusals    *refusals
+	lender      *lender // nil unless it borrows
 
 	mu         sync.Mutex  // held to replace the snapshot
 	aside      []*session  // that the config has lately lost
@@ -62,6 +64,9 @@ func onSnapshot[R any](
 	for try := 1; ; try++ {
 		s := b.current.Load()
 		result, err := request(ctx, s)
+		if err != nil && failure.From(err).Login {
+			b.borrowMissing()
+		}
 		if b.current.Load() == s || try == tries {
 			return result, err
 		}

@@ -87,18 +87,6 @@ func (b *Broker) adopt(next *session) error {
 	return nil
 }
 
-// Borrow starts a session with the token that lend has for each Vault, if any.
-// It waits for no Vault, and such a token is never revoked.
-func (b *Broker) Borrow(lend func(config.Vault) (credential.Secret, bool)) {
-	c := b.Config()
-	for _, v := range c.Vaults() {
-		if token, ok := lend(v); ok {
-			// This fails only once the broker is closed.
-			_ = b.adopt(b.newSession(c, v, vault.Handed{Token: token}))
-		}
-	}
-}
-
 // BeginLogin starts a login in the browser.
 func (b *Broker) BeginLogin(
 	ctx context.Context, name string, nonce credential.Secret,
