@@ -3,6 +3,8 @@ package auth
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"sync"
 
 	"credd/internal/credential"
@@ -13,9 +15,9 @@ import (
 // A shellToken is the one that `vault login` or `bao login` left, with a token
 // helper or else in ~/.vault-token.
 //
-// A helper is told which Vault it is asked about. The file does not say which
-// Vault its token is for, so that is taken to be the one in VAULT_ADDR: of the
-// shell that started credd, and of each caller.
+// Neither the file nor every helper says which Vault its token is for. That is
+// then taken to be the one in VAULT_ADDR: of the shell that started credd, and of
+// each caller.
 type shellToken struct {
 	Place
 	file      string
@@ -29,7 +31,8 @@ type shellToken struct {
 type callers struct {
 	mu       sync.Mutex
 	spelling string            // of this Vault's address, on which a helper may key its tokens
-	foreign  credential.Secret // in the file when the last caller pointed at another Vault
+	foreign  credential.Secret // that was kept when the last caller pointed at another Vault
+	recheck  bool              // a helper has yet to be asked for that, being too slow to ask for each caller
 }
 
 func newShellToken(p Place) *shellToken {
@@ -42,7 +45,9 @@ func newShellToken(p Place) *shellToken {
 	case own == "":
 	case p.IsAt(own):
 		t.callers.spelling = own
-		t.last, _ = readSecret(t.file) // a command under `credd run` may point elsewhere from its start
+		if helper, _ := p.findHelper(); helper == "" {
+			t.last, _ = readSecret(t.file) // a command under `credd run` may point elsewhere from its start
+		}
 	default:
 		t.elsewhere = true
 	}
@@ -62,8 +67,9 @@ func (t *shellToken) NoteCaller(address string) {
 	switch {
 	case address == "":
 	case t.IsAt(address):
-		t.callers.spelling, t.callers.foreign = address, credential.Secret{}
+		t.callers.spelling, t.callers.foreign, t.callers.recheck = address, credential.Secret{}, false
 	default:
+		t.callers.recheck = true
 		if inFile, _ := readSecret(t.file); inFile.Len() > 0 {
 			t.callers.foreign = inFile
 		}
@@ -89,33 +95,63 @@ func (t *shellToken) Token(ctx context.Context) (secret credential.Secret, err e
 	switch {
 	case err != nil:
 	case helper != "":
-		secret, err = t.askHelper(ctx, helper, t.spelling())
+		secret, err = t.readHelper(ctx, helper)
 	default:
 		secret, err = t.readFile()
 	}
 	return secret, checkToken(secret, err, t.Hint())
 }
 
-func (t *shellToken) spelling() string {
-	t.callers.mu.Lock()
-	defer t.callers.mu.Unlock()
-	return t.callers.spelling
+func (t *shellToken) readFile() (credential.Secret, error) {
+	if t.elsewhere {
+		return credential.Secret{}, t.noToken(t.file)
+	}
+	found, err := readSecret(t.file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return found, err
+	}
+	return t.unlessForeign(found, t.file)
 }
 
-// readFile returns the last token in place of one that is another Vault's.
-func (t *shellToken) readFile() (credential.Secret, error) {
+// readHelper learns whether the helper keeps a token for each Vault by asking it
+// about one that cannot exist.
+func (t *shellToken) readHelper(ctx context.Context, helper string) (credential.Secret, error) {
+	t.callers.mu.Lock()
+	spelling, inDoubt := t.callers.spelling, t.elsewhere || t.callers.recheck
+	t.callers.mu.Unlock()
+	found, err := t.askHelper(ctx, helper, spelling)
+	if err != nil {
+		return found, err
+	}
+	if inDoubt {
+		forAnyVault, err := t.askHelper(ctx, helper, "https://vault.invalid")
+		if ctx.Err() != nil {
+			return credential.Secret{}, cmp.Or(err, ctx.Err())
+		}
+		t.callers.mu.Lock()
+		t.callers.recheck = false
+		if forAnyVault.Len() > 0 {
+			t.callers.foreign = forAnyVault
+		}
+		t.callers.mu.Unlock()
+	}
+	return t.unlessForeign(found, helper)
+}
+
+// unlessForeign returns the last token in place of one that is another Vault's.
+func (t *shellToken) unlessForeign(found credential.Secret, source string) (credential.Secret, error) {
 	t.callers.mu.Lock()
 	defer t.callers.mu.Unlock()
-	if !t.elsewhere {
-		inFile, err := readSecret(t.file)
-		if err != nil || !inFile.Equal(t.callers.foreign) {
-			t.last = inFile
-			return inFile, err
-		}
-	}
-	if t.last.Len() == 0 {
-		return t.last, failure.Denial.Failf("there is no token for Vault at %s: VAULT_ADDR names another Vault, "+
-			"so %s is taken to be that one's", t.Address, t.file).WithHint("%s", t.hintElsewhere())
+	switch {
+	case !found.Equal(t.callers.foreign):
+		t.last = found
+	case t.last.Len() == 0:
+		return t.last, t.noToken(source)
 	}
 	return t.last, nil
+}
+
+func (t *shellToken) noToken(source string) error {
+	return failure.Denial.Failf("there is no token for Vault at %s: VAULT_ADDR names another Vault, "+
+		"so the token from %s is taken to be that one's", t.Address, source).WithHint("%s", t.hintElsewhere())
 }

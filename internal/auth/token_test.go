@@ -54,3 +54,29 @@ func TestTheTokenFileBelongsToTheVaultInVaultAddr(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAHelperThatKeysOnTheAddressIsBelievedFromAnotherVaultsShell(t *testing.T) {
+	const ours, other = "https://ours.test", "https://other.test"
+	for script, want := range map[string]string{
+		`echo "for-$VAULT_ADDR"`:                           "for-" + ours,
+		`[ "$VAULT_ADDR" = ` + ours + ` ] && echo the-one`: "the-one",
+		`echo for-any-vault`:                               "",
+	} {
+		helper := writeTemp(t, "#!/bin/sh\n"+script+"\n")
+		if err := os.Chmod(helper, 0o700); err != nil {
+			t.Fatal(err)
+		}
+		for _, shell := range []string{other, ""} {
+			source := newShellToken(Place{Address: ours, IsAt: func(address string) bool { return address == ours }, Env: Env{
+				"VAULT_ADDR":        credential.NewSecret(shell),
+				"VAULT_CONFIG_PATH": credential.NewSecret(writeTemp(t, `token_helper = "`+helper+`"`)),
+			}})
+			source.NoteCaller(other)
+			for range 2 {
+				if got, err := source.Token(t.Context()); got.Reveal() != want || (err == nil) != (want != "") {
+					t.Errorf("%s, started with %q: got %q and %v", script, shell, got.Reveal(), err)
+				}
+			}
+		}
+	}
+}
