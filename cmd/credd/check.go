@@ -29,7 +29,7 @@ its line and a fix. Nothing in the folder is run, and no login is printed.`,
 			"  credd check https://gitlab.example.com/team/app.git registry.example.com/team/app:1.2",
 	}
 	var client credential.Client
-	clientVar(cmd, &client, "read a URL as this `client` would: git, docker or tofu")
+	clientVar(cmd.Flags(), &client, "read a URL as this `client` would: git, docker or tofu")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	offline := cmd.Flags().Bool("offline", false, "contact no host; check only the rules and the wiring")
 	timeout := cmd.Flags().Duration("timeout", 20*time.Second, "how long each source may take")

@@ -19,7 +19,7 @@ client runs. It changes nothing, mints nothing and prints no value.`,
 		Example: "  credd doctor\n  kubectl exec runner -- /credd/bin/credd doctor --json",
 		Args:    cobra.NoArgs,
 	}
-	source := configFlags(cmd)
+	source := configFlags(cmd.Flags())
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		report := doctor.Examine(socketPath(cmd), source())

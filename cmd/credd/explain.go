@@ -20,8 +20,8 @@ fields in use and the last error. It prints no value, and does not call Vault.`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	client := clientFlag(cmd)
-	show := jsonFlag(cmd, printExplanation)
+	client := clientFlag(cmd.Flags())
+	show := jsonFlag(cmd.Flags(), printExplanation)
 	cmd.RunE = func(cmd *cobra.Command, urls []string) error {
 		explanation, err := daemonOf(cmd).Explain(*client, control.TypedAddress(urls[0]))
 		if err != nil {

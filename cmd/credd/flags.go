@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"credd/internal/auth"
 	"credd/internal/config"
@@ -22,9 +23,8 @@ import (
 
 // configFlags adds the flags that stand in for a config file. The function
 // that it returns gives the source once they are parsed.
-func configFlags(cmd *cobra.Command) func() config.Source {
+func configFlags(flags *pflag.FlagSet) func() config.Source {
 	var f config.Flags
-	flags := cmd.Flags()
 	flags.StringVar(&f.Config, "config", "",
 		"config `file` (default $CREDD_CONFIG, ~/.config/credd/credd.hcl, /etc/credd/credd.hcl)")
 	flags.StringArrayVar(&f.Rules, "rule", nil, "answer `PATTERN=PATH` from Vault (repeatable)")
@@ -39,39 +39,50 @@ func configFlags(cmd *cobra.Command) func() config.Source {
 	flags.StringVar(&f.SecretIDEnv, "secret-id-env", "", "`variable` that holds the AppRole's secret ID")
 	flags.StringSliceVar(&f.AllowUIDs, "allow-uid", nil, "serve this `uid` too, or * for any (repeatable)")
 	flags.DurationVar(&f.Remember, "remember", 0, "keep logins for hosts without a rule in memory this long")
-	choices(cmd, "auth", auth.Names()...)
+	choices(flags, "auth", auth.Names()...)
 	return func() config.Source { return config.Locate(f, config.NewEnv(os.Environ())) }
 }
 
-// choices completes a flag's value in the shell.
-func choices(cmd *cobra.Command, flag string, values ...string) {
-	complete := cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, complete))
+const choicesAnnotation = "choices"
+
+// choices lists the values of a flag, for completeChoices.
+func choices(flags *pflag.FlagSet, flag string, values ...string) {
+	cobra.CheckErr(flags.SetAnnotation(flag, choicesAnnotation, values))
+}
+
+// completeChoices has the shell complete the values of a command's flags.
+func completeChoices(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if values := flag.Annotations[choicesAnnotation]; values != nil {
+			complete := cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
+			cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag.Name, complete))
+		}
+	})
 }
 
 // clientFlag adds the --client of a command that asks the daemon about a URL.
-func clientFlag(cmd *cobra.Command) *credential.Client {
+func clientFlag(flags *pflag.FlagSet) *credential.Client {
 	client := new(credential.Client)
-	clientVar(cmd, client, "ask as this `client`: git, docker or tofu (default the first with a rule)")
+	clientVar(flags, client, "ask as this `client`: git, docker or tofu (default the first with a rule)")
 	return client
 }
 
 // clientVar adds a --client that sets client.
-func clientVar(cmd *cobra.Command, client *credential.Client, usage string) {
-	cmd.Flags().Func("client", usage, func(name string) (err error) {
+func clientVar(flags *pflag.FlagSet, client *credential.Client, usage string) {
+	flags.Func("client", usage, func(name string) (err error) {
 		*client, err = credential.ParseClient(name)
 		return err
 	})
-	choices(cmd, "client", "git", "docker", "tofu")
+	choices(flags, "client", "git", "docker", "tofu")
 }
 
 // logFlags adds the flags of a daemon's log, which goes to stderr.
-func logFlags(cmd *cobra.Command, defaultLevel slog.Level) func() (*slog.Logger, error) {
+func logFlags(flags *pflag.FlagSet, defaultLevel slog.Level) func() (*slog.Logger, error) {
 	var level slog.Level
-	format := cmd.Flags().String("log-format", "text", "`format` of the log: text or json")
-	cmd.Flags().TextVar(&level, "log-level", defaultLevel, "least `level` to log: debug, info, warn or error")
-	choices(cmd, "log-format", "text", "json")
-	choices(cmd, "log-level", "debug", "info", "warn", "error")
+	format := flags.String("log-format", "text", "`format` of the log: text or json")
+	flags.TextVar(&level, "log-level", defaultLevel, "least `level` to log: debug, info, warn or error")
+	choices(flags, "log-format", "text", "json")
+	choices(flags, "log-level", "debug", "info", "warn", "error")
 	return func() (*slog.Logger, error) {
 		// Libraries log what their callers send, unasked.
 		slog.SetDefault(slog.New(slog.DiscardHandler))
@@ -112,8 +123,8 @@ func typedTarget(client credential.Client, typed string) (credential.Target, err
 
 // jsonFlag adds --json. The function that it returns prints a report as JSON if
 // that was given, and otherwise as text.
-func jsonFlag[R any](cmd *cobra.Command, printText func(R) error) func(R) error {
-	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+func jsonFlag[R any](flags *pflag.FlagSet, printText func(R) error) func(R) error {
+	asJSON := flags.Bool("json", false, "print JSON")
 	return func(report R) error {
 		if *asJSON {
 			return printJSON(report)

@@ -32,9 +32,9 @@ dockerconfigjson and netrc take more than one URL.`,
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	client := clientFlag(cmd)
+	client := clientFlag(cmd.Flags())
 	format := cmd.Flags().String("format", "password", "what to print: "+strings.Join(getFormats, ", "))
-	choices(cmd, "format", getFormats...)
+	choices(cmd.Flags(), "format", getFormats...)
 	cmd.RunE = func(cmd *cobra.Command, urls []string) error {
 		switch {
 		case !slices.Contains(getFormats, *format):

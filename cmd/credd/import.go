@@ -46,7 +46,7 @@ It overwrites nothing in Vault, and is safe to run again.`,
 	flags.StringVar(&o.Vault, "vault", "", "store them in the config's Vault of this `name`")
 	flags.StringVar(&source.Config, "config", "", "config `file` that gets the rules (default as for setup)")
 	flags.StringVar(&input.Host, "host", "", "with -, the `host` of a Secret that names none")
-	clientVar(cmd, &input.Client, "with -, the `client` of such a Secret: git (default), docker or tofu")
+	clientVar(cmd.Flags(), &input.Client, "with -, the `client` of such a Secret: git (default), docker or tofu")
 
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		prefix, err := rule.Literal(o.Prefix).AsPath()

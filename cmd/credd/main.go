@@ -75,6 +75,7 @@ func rootCommand() *cobra.Command {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {
 			cmd.GroupID = group.title
+			completeChoices(cmd)
 			root.AddCommand(cmd)
 		}
 	}

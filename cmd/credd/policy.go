@@ -28,7 +28,7 @@ Make a shared policy from a shared config: your own names your own logins too.`,
 		Example: "  POD_NAMESPACE=team-a credd policy --config credd.hcl | vault policy write team-a -",
 		Args:    cobra.NoArgs,
 	}
-	source := configFlags(cmd)
+	source := configFlags(cmd.Flags())
 	name := cmd.Flags().String("vault", "",
 		"`name` of the Vault to print it for (default the one with no name)")
 	secrets := cmd.Flags().StringArray("secret", nil,

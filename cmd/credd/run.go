@@ -26,7 +26,7 @@ that credd logs in with, nor its Vault token without --pass-vault-token.`,
 	}
 	cmd.Flags().SetInterspersed(false)
 	// tofu and docker hide a helper's errors, so they are shown here.
-	source, logger := configFlags(cmd), logFlags(cmd, slog.LevelWarn)
+	source, logger := configFlags(cmd.Flags()), logFlags(cmd.Flags(), slog.LevelWarn)
 	flags := cmd.Flags()
 	envFlags := flags.StringArray("env", nil,
 		"set `NAME=URL` to that URL's password, or NAME=URL#username to its user (repeatable)")

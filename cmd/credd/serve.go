@@ -28,14 +28,14 @@ good one in force.`,
   credd serve --install /credd --auth kubernetes --role ci --allow-uid 2000`,
 		Args: cobra.NoArgs,
 	}
-	source, logger := configFlags(cmd), logFlags(cmd, slog.LevelInfo)
+	source, logger := configFlags(cmd.Flags()), logFlags(cmd.Flags(), slog.LevelInfo)
 	install := cmd.Flags().String("install", "",
 		"as a sidecar: put the helpers, their config and the socket in this shared `folder`")
 	writable := cmd.Flags().String("writable", "",
 		"with --install, keep what clients write in this `folder`, whose docker/ they mount")
 	gitScope := cmd.Flags().String("git-scope", string(setup.WholeHost),
 		"with --install, the `scope` that a git rule with a path takes from other helpers: host or path")
-	choices(cmd, "git-scope", string(setup.WholeHost), string(setup.PathOnly))
+	choices(cmd.Flags(), "git-scope", string(setup.WholeHost), string(setup.PathOnly))
 	metrics := cmd.Flags().String("metrics", "",
 		"serve Prometheus metrics at this `address`, such as 127.0.0.1:9464")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -25,7 +25,7 @@ starts on first use. Run it again when the config's hosts change.`,
   credd setup --undo`,
 		Args: cobra.NoArgs,
 	}
-	source := configFlags(cmd)
+	source := configFlags(cmd.Flags())
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the changes as a diff, and make none")
 	undo := cmd.Flags().Bool("undo", false, "take out what setup and run have put in")
 	force := cmd.Flags().Bool("force", false, "wire a host even where that replaces another helper or hides a login")

@@ -23,7 +23,7 @@ func statusCommand() *cobra.Command {
 		Example: "  credd status\n  credd status --json | jq .failures",
 		Args:    cobra.NoArgs,
 	}
-	show := jsonFlag(cmd, func(s wire.StatusReport) error { return printStatus(s, socketPath(cmd).Personal) })
+	show := jsonFlag(cmd.Flags(), func(s wire.StatusReport) error { return printStatus(s, socketPath(cmd).Personal) })
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		status, err := daemonOf(cmd).Status()
 		if err != nil {

@@ -15,7 +15,7 @@ func validateCommand() *cobra.Command {
 		Example: "  credd validate --config credd.hcl",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	source := configFlags(cmd)
+	source := configFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		if len(files) > 0 {
 			if err := cmd.Flags().Set("config", files[0]); err != nil {
