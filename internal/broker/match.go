@@ -175,7 +175,7 @@ func (m match) read(c call, data credential.Fields) (result shape.Result, err er
 	default:
 		q := shape.Query{
 			Client: m.Client, Target: m.Target,
-			Spelled: shape.Address(m.ask.Address), DocumentsOnly: c.documentsOnly,
+			Spelled: m.ask.Address, DocumentsOnly: c.documentsOnly,
 		}
 		if m.Client.Traits().SendsUsername {
 			q.Username, q.Password = m.ask.Offered.Username, m.ask.Offered.Password

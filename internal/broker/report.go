@@ -142,7 +142,7 @@ func (m match) pathReport(c call) wire.PathReport {
 		report.Cached, report.Fields, report.Hosts = new(m.session.entryReport(held)), result.Fields, result.Hosts
 		if m.Client == credential.Git {
 			report.Accounts = m.Rule.Shape.Accounts(held.Reply.Data,
-				shape.Query{Client: m.Client, Target: m.Target, Spelled: shape.Address(m.ask.Address)})
+				shape.Query{Client: m.Client, Target: m.Target, Spelled: m.ask.Address})
 		}
 	}
 	err = cmp.Or(err, m.session.cache.Verdict(c.key))

@@ -135,7 +135,7 @@ func (d *Daemon) listen() error {
 	}
 	d.clients, err = listener.Serve(d.claim, d.Shared(), d.Log, d.serveClient)
 	if err == nil {
-		d.cleanups = append(d.cleanups, d.finishClients)
+		d.cleanups = append(d.cleanups, d.clients.Close)
 	}
 	return err
 }

@@ -31,16 +31,16 @@ func (d *Daemon) stopAndRevoke(context.Context, *request, none) (wire.Leftovers,
 	return d.Broker.Close(), nil
 }
 
-// finishClients answers the clients that have asked. New ones wait for the next daemon.
+// finishClients answers the clients that have asked, however slow Vault is. New ones
+// wait for the next daemon. Close alone waits only a moment, since whoever sends a
+// signal may soon kill the daemon, and the revoking comes first.
 func (d *Daemon) finishClients() {
 	d.mu.Lock()
 	clients := d.clients
 	d.mu.Unlock()
 	clients.Close()
-	if !d.Private { // whose command has ended, and wants no more answers
-		d.answeringClients.Lock()
-		defer d.answeringClients.Unlock()
-	}
+	d.answeringClients.Lock()
+	defer d.answeringClients.Unlock()
 }
 
 // Close stops serving, and revokes what credd logged in for and minted.

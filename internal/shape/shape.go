@@ -38,21 +38,16 @@ type Query struct {
 	Password credential.Secret
 	// Spelled is the target as the client wrote it, if that is known. git and
 	// docker compare the entries of their own files with that.
-	Spelled Address
+	Spelled credential.Address
 	// DocumentsOnly forbids any answer that is not keyed by the target's host.
 	DocumentsOnly bool
 }
 
-// An Address is a target before it was put in normal form.
-type Address struct {
-	Scheme, Host, Path string
-}
-
-func (q Query) address() Address {
+func (q Query) address() credential.Address {
 	if q.Spelled.Host != "" {
 		return q.Spelled
 	}
-	address := Address{"https", q.Target.Host(), strings.Join(q.Target.Path, "/")}
+	address := credential.Address{Scheme: "https", Host: q.Target.Host(), Path: strings.Join(q.Target.Path, "/")}
 	if q.Target.HTTP {
 		address.Scheme = "http"
 	}

@@ -124,7 +124,7 @@ func TestDocuments(t *testing.T) {
 		"git: the first":           {data: gitFile, want: "a:1"},
 		"git: the request's user":  {data: gitFile, query: Query{Username: "b"}, want: "b:2"},
 		"git: nobody else's":       {data: gitFile, query: Query{Username: "z"}},
-		"git: as it was spelled":   {data: in(".git-credentials", "https://a:1@h.test\nhttps://b:2@H.test"), query: Query{Spelled: Address{"https", "H.test", ""}}, want: "b:2"},
+		"git: as it was spelled":   {data: in(".git-credentials", "https://a:1@h.test\nhttps://b:2@H.test"), query: Query{Spelled: credential.ParseAddress("H.test")}, want: "b:2"},
 		"git: a clone URL":         {data: in(".git-credentials", "https://a:1@h.test/team/app.git"), want: "a:1"},
 		"git: a token as the user": {data: in(".git-credentials", "https://t:@h.test"), want: "t:"},
 		"git: no user":             {data: in(".git-credentials", "https://:t@h.test"), want: "oauth2:t"},

@@ -30,12 +30,6 @@ const Control Op = "control"
 // for the client.
 const NoCredential = "no credential for this client"
 
-// Address is credential.Address, under its former name.
-type Address = credential.Address
-
-// ParseAddress is credential.ParseAddress, under its former name.
-func ParseAddress(url string) Address { return credential.ParseAddress(url) }
-
 // A Request is one question to the daemon.
 type Request struct {
 	Op      Op

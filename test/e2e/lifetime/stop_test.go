@@ -15,30 +15,24 @@ import (
 
 func TestAStopAnswersTheReadThatIsUnderWay(t *testing.T) {
 	t.Parallel()
-	for _, bySignal := range []bool{false, true} {
-		r := lab.NewRig(t)
-		password := r.Put(t, "git")
-		r.VaultLogin(t)
-		daemon := r.Serve(t, "--rule=r.test="+r.KV+"/git")
-		arrived := make(chan struct{})
-		r.Intercept(t, map[string]http.HandlerFunc{r.KV + "/data/git": func(w http.ResponseWriter, req *http.Request) {
-			close(arrived)
-			time.Sleep(1500 * time.Millisecond) // longer than a listener waits for its callers
-			r.Proxy.Forward(w, req)
-		}})
+	r := lab.NewRig(t)
+	password := r.Put(t, "git")
+	r.VaultLogin(t)
+	daemon := r.Serve(t, "--rule=r.test="+r.KV+"/git")
+	arrived := make(chan struct{})
+	r.Intercept(t, map[string]http.HandlerFunc{r.KV + "/data/git": func(w http.ResponseWriter, req *http.Request) {
+		close(arrived)
+		time.Sleep(2 * time.Second) // longer than a listener waits for its callers
+		r.Proxy.Forward(w, req)
+	}})
 
-		get := r.Start(t, "credd", "get", "r.test")
-		<-arrived
-		if bySignal {
-			daemon.Signal(t, syscall.SIGTERM)
-		} else {
-			r.MustRun(t, "credd", "stop")
-		}
-		if get.Wait(t).Must(t).Line() != password {
-			t.Error("get gave another password")
-		}
-		daemon.Wait(t).Must(t)
+	get := r.Start(t, "credd", "get", "r.test")
+	<-arrived
+	r.MustRun(t, "credd", "stop")
+	if get.Wait(t).Must(t).Line() != password {
+		t.Error("get gave another password")
 	}
+	daemon.Wait(t).Must(t)
 }
 
 // One from before an upgrade has only the clients' socket. Taking the link to the
