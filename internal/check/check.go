@@ -69,6 +69,10 @@ type checker struct {
 
 // Run checks sources, and returns a result for each in the same order.
 func Run(ctx context.Context, sources []source.Source, options Options) (Report, error) {
+	return newChecker(options).run(ctx, sources)
+}
+
+func newChecker(options Options) *checker {
 	c := &checker{
 		Options:   options,
 		machine:   checklist.NewExam(options.Socket),
@@ -76,12 +80,15 @@ func Run(ctx context.Context, sources []source.Source, options Options) (Report,
 		https:     newTransport(),
 		gitConfig: sync.OnceValues(git.LoadConfig),
 	}
-	defer c.https.CloseIdleConnections()
 	c.reachDaemon = sync.OnceValue(c.startDaemon)
 	c.tofuConfig = sync.OnceValues(func() (tofu.Config, error) {
 		return tofu.Default().LoadConfig(c.machine.Home)
 	})
+	return c
+}
 
+func (c *checker) run(ctx context.Context, sources []source.Source) (Report, error) {
+	defer c.https.CloseIdleConnections()
 	sources = c.skipDetoured(sources)
 	verdicts, err := c.askAll(ctx, sources)
 	if err != nil {

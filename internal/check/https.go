@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -16,6 +15,7 @@ import (
 	"strings"
 
 	"credd/internal/credential"
+	"credd/internal/failure/network"
 	"credd/internal/tool/docker"
 	"credd/internal/wire"
 )
@@ -35,7 +35,7 @@ func send(
 ) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
-		return nil, errors.New("the address is not a URL")
+		return nil, err
 	}
 	maps.Copy(req.Header, header)
 	req.Header.Set("User-Agent", "credd/"+wire.Release)
@@ -63,18 +63,15 @@ func (c *checker) unreachable(ctx context.Context, r request, address string, er
 	if ctx.Err() != nil {
 		return c.timedOut(host)
 	}
-	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
+	cause := network.CauseOf(err)
+	switch {
+	case cause == network.UnknownAuthority:
 		rejected, _ := errors.AsType[*tls.CertificateVerificationError](err)
 		return c.untrusted(r.program, host, rejected)
+	case cause == network.Unknown && errors.Is(err, errPlainHTTP):
+		return cannotConnect(host, r.program, errPlainHTTP.Error())
 	}
-	// The outer errors quote the URL, which can hold a token.
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err = failed.Err
-	}
-	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op != "proxyconnect" {
-		err = failed.Err
-	}
-	return cannotConnect(host, r.program, err.Error())
+	return cannotConnect(host, r.program, string(cause))
 }
 
 func cannotConnect(host, program, cause string) verdict {
@@ -128,7 +125,7 @@ func (c *checker) untrusted(program, host string, rejected *tls.CertificateVerif
 		"%s does not trust the CA of %s", program, host)
 	v.silentHost = host
 	config, err := c.gitConfig()
-	if err != nil || rejected == nil {
+	if err != nil {
 		return v
 	}
 	file := config.CAFile("https://" + host)

@@ -195,25 +195,17 @@ func fetchManifest(
 	return m, nil
 }
 
-// statusIn returns the status that the library has failed on, or else an error that
-// quotes no reply.
+// statusIn returns the status that the library has failed on, or else its error.
 func statusIn(err error) (int, error) {
 	answered, hasStatus := errors.AsType[*transport.Error](err)
-	failed, isConnection := errors.AsType[*url.Error](err)
-	switch {
 	// On loopback there are two errors: that of https, and that of http to the same port.
-	case hasStatus && (!isConnection || answered.StatusCode != http.StatusBadRequest):
-		return answered.StatusCode, nil
-	case isConnection && errors.As(failed, new(transportError)):
-		return 0, failed
+	if !hasStatus || answered.StatusCode == http.StatusBadRequest && errors.As(err, new(*url.Error)) {
+		return 0, err
 	}
-	return 0, errors.New("its token service cannot be used")
+	return answered.StatusCode, nil
 }
 
-// A transportError is one that comes from the network, and so quotes no reply.
-type transportError struct{ error }
-
-func (e transportError) Unwrap() error { return e.error }
+var errPlainHTTP = errors.New("it is served over plain http")
 
 // A registryTransport keeps logins off plain http, which the library would try
 // for any private address. docker does that for loopback alone, and tofu never.
@@ -229,7 +221,7 @@ func (t *registryTransport) RoundTrip(req *http.Request) (*http.Response, error)
 	host := req.URL.Hostname()
 	isLoopback := host == "localhost" || net.ParseIP(host).IsLoopback()
 	if req.URL.Scheme != "https" && (!t.plainLoopback || !isLoopback) {
-		return nil, transportError{errors.New("it is served over plain http")}
+		return nil, errPlainHTTP
 	}
 	if strings.HasSuffix(req.URL.Path, "/jwt/auth") {
 		t.isGitLab.Store(true)
@@ -239,7 +231,7 @@ func (t *registryTransport) RoundTrip(req *http.Request) (*http.Response, error)
 	}
 	resp, err := t.inner.RoundTrip(req)
 	if err != nil {
-		return nil, transportError{err}
+		return nil, err
 	}
 	if strings.HasPrefix(strings.ToLower(resp.Header.Get("WWW-Authenticate")), "basic") {
 		t.wantsBasic.Store(true)

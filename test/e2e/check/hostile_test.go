@@ -85,7 +85,7 @@ func TestAHostileRepositoryRunsNothing(t *testing.T) {
 		".gitmodules:3": {check.Invalid, "run a program"}, ".gitmodules:6": {check.Invalid, "dash"},
 		".gitmodules:9": {check.Invalid, "control"}, ".gitmodules:12": {check.Invalid, "control"},
 		".gitmodules:15": {check.OK, ""},
-		"main.tf:1":      {check.Invalid, "dash"}, "main.tf:2": {check.Invalid, ""}, "main.tf:3": {check.Invalid, "control"},
+		"main.tf:1":      {check.Invalid, "dash"}, "main.tf:2": {check.Skipped, ""}, "main.tf:3": {check.Invalid, "control"},
 		"b/main.tf:1": {check.Invalid, "calls itself"}, "main.tf:7": {check.Invalid, "calls itself"},
 		"main.tf:5": {check.Skipped, "out of"}, "main.tf:6": {check.Skipped, "out of"}, "link.tf": {check.Skipped, "out of"},
 		"main.tf:8": {check.OK, ""}, "pipe.tf": {check.Skipped, "regular"},

@@ -12,6 +12,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 
@@ -126,7 +127,7 @@ func projectAt(host, name string) project {
 // addProject publishes a name such as "team/app" in each of a forge's services.
 func addProject(t *testing.T, forge *lab.Forge, name string) project {
 	t.Helper()
-	forge.AddRepo(t, name, lab.Files{"main.tf": lab.Module()["main.tf"], "sub/main.tf": lab.Module()["main.tf"]})
+	forge.AddRepo(t, name, nestedModules())
 	forge.AddModule(t, name+"/aws")
 	forge.AddImage(t, name)
 
@@ -152,14 +153,16 @@ func addProject(t *testing.T, forge *lab.Forge, name string) project {
 	return projectAt(forge.Host, name)
 }
 
+func nestedModules() lab.Files {
+	text := lab.Module()["main.tf"]
+	return lab.Files{"main.tf": text, "sub/main.tf": text, "sub/sub/main.tf": text}
+}
+
 func moduleZip(t *testing.T) []byte {
 	t.Helper()
 	var archive bytes.Buffer
 	zipper := zip.NewWriter(&archive)
-	file, err := zipper.Create("main.tf")
-	lab.Must(t, err)
-	_, err = io.WriteString(file, lab.Module()["main.tf"])
-	lab.Must(t, err)
+	lab.Must(t, zipper.AddFS(os.DirFS(nestedModules().Write(t, lab.Dir(t)))))
 	lab.Must(t, zipper.Close())
 	return archive.Bytes()
 }

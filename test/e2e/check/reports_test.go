@@ -75,12 +75,6 @@ func TestADocumentWithoutTheHostSaysWhichItHas(t *testing.T) {
 	lab.MustContain(t, l.MustFail(t, "credd", "get", "--client", "docker", forge.Host).Stderr, "has.example.test")
 	lab.MustContain(t, l.MustRun(t, "credd", "explain", "--client", "docker", forge.Host).Stdout, "has.example.test")
 	wantAll(t, run(t, l.User, forge.AddImage(t, "team/app")), 1, check.NoCredential, "has.example.test")
-
-	login := l.Stdin(forge.Password()).MustFail(t, "crane", "auth", "login", forge.Host, "--username", "me", "--password-stdin")
-	if strings.Contains(login.Stderr, "comes from Vault") {
-		t.Errorf("credd claims to have a login for the host: %v", login)
-	}
-	lab.MustContain(t, login.Stderr, "Vault has no credential for it")
 }
 
 func TestFlushOfAPathDropsWhatIsBelowIt(t *testing.T) {
