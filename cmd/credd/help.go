@@ -2,7 +2,7 @@ package main
 
 import "github.com/spf13/cobra"
 
-var loginFlags = []string{"role", "mount", "audience", "jwt-file", "jwt-env"}
+var loginFlags = []string{"role", "mount", "audience", "jwt-file", "jwt-env", "role-id-env", "secret-id-env"}
 
 // unlisted are the flags that a command accepts, so that one command line serves
 // them all, but that change nothing of what it is for.

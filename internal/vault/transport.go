@@ -58,6 +58,15 @@ func chooseProxy(own credential.Secret) proxyChoice {
 	return func(*http.Request) (*url.URL, error) { return url.Parse(own.Reveal()) }
 }
 
+// checkTunnel keeps a proxy's refusal from being taken for a reply of Vault's.
+func checkTunnel(_ context.Context, proxy *url.URL, _ *http.Request, resp *http.Response) error {
+	if resp.StatusCode == http.StatusOK {
+		return nil
+	}
+	return failure.Outage.Failf("the proxy %s did not connect credd to Vault (status %d)", proxy.Host, resp.StatusCode).
+		WithHint("check `proxy` in the vault block, or else VAULT_PROXY_ADDR and HTTPS_PROXY")
+}
+
 // proxyURL returns the proxy on the way to Vault, or nil.
 func (a *API) proxyURL() *url.URL {
 	vault, err := url.Parse(a.address)
@@ -113,9 +122,10 @@ func (t *transport) current() (*http.Transport, error) {
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	}
 	t.pems, t.http = p, &http.Transport{
-		Proxy:               t.proxy,
-		TLSClientConfig:     config,
-		MaxIdleConnsPerHost: 4 * maxCallsPerMount, // several mounts may be busy at once
+		Proxy:                  t.proxy,
+		OnProxyConnectResponse: checkTunnel,
+		TLSClientConfig:        config,
+		MaxIdleConnsPerHost:    4 * maxCallsPerMount, // several mounts may be busy at once
 		// Enough for one burst of calls. A connection that is kept through a
 		// sleep or a change of network would cost the next request its deadline.
 		IdleConnTimeout:        5 * time.Second,

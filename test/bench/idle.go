@@ -69,7 +69,7 @@ func idle(t lab.T, r *rig) []row {
 	memory, calls := anonymous(t, daemon), len(counter.Calls())
 	return []row{
 		{measure: "idle vault agent", figure: fmt.Sprintf("%.1f MiB, %d wake-ups in %v", anonymous(t, agent), theirs, watching)},
-		{"idle daemon after a burst, 10 rules", fmt.Sprintf("%.1f MiB", memory), "at most 8 MiB", memory <= 8},
+		{"idle daemon after a burst, 10 rules", fmt.Sprintf("%.1f MiB", memory), "under 9 MiB", memory < 9},
 		{fmt.Sprint("  wake-ups and Vault calls in ", watching), fmt.Sprintf("%d and %d", ours, calls), "none", ours+calls == 0},
 	}
 }

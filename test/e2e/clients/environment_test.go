@@ -65,11 +65,11 @@ func TestTLSCannotBeSkipped(t *testing.T) {
 func TestOtherVaultVariablesAreIgnored(t *testing.T) {
 	r := newRig(t)
 	password, agent := r.Put(t, "r"), r.Vault.Proxy(t)
-	r.with("VAULT_WRAP_TTL=5m", "VAULT_AGENT_ADDR="+agent.Addr, "VAULT_PROXY_ADDR="+agent.Addr,
-		`VAULT_HEADERS={"X-Extra":"1"}`, "VAULT_CLIENT_TIMEOUT=1ns", "VAULT_MAX_RETRIES=many").serve(t, oneRule)
+	r.with("VAULT_WRAP_TTL=5m", "VAULT_AGENT_ADDR="+agent.Addr,
+		"VAULT_CLIENT_TIMEOUT=1ns", "VAULT_MAX_RETRIES=many").serve(t, oneRule)
 	git.gets(t, r, "r.test", password)
 	for _, call := range r.Proxy.Calls() {
-		if call.Header.Get("X-Vault-Wrap-Ttl") != "" || call.Header.Get("X-Extra") != "" {
+		if call.Header.Get("X-Vault-Wrap-Ttl") != "" {
 			t.Errorf("%v has a header from the environment", call)
 		}
 	}
@@ -81,9 +81,9 @@ func TestOtherVaultVariablesAreIgnored(t *testing.T) {
 func TestTheVariablesOfAnotherVaultAreIgnored(t *testing.T) {
 	r := newRig(t)
 	password, other := r.Put(t, "r"), r.Vault.Proxy(t)
-	r.WriteFile(t, ".vault-token", r.token)
+	auth := fmt.Sprintf("auth \"token\" { file = %q }\n", r.WriteFile(t, "token", r.token))
 	daemon := r.with(other.Env(r.Vault.Reader(t, r.KV))...).with("VAULT_NAMESPACE=other", "VAULT_CLIENT_CERT="+r.Path("none")).
-		serve(t, r.Proxy.HCL()+oneRule)
+		serve(t, r.Proxy.HCL()+auth+oneRule)
 	git.gets(t, r, "r.test", password)
 	for _, call := range r.Proxy.Calls() {
 		if call.Token() != r.token || call.Header.Get("X-Vault-Namespace") != "" {

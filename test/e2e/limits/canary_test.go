@@ -209,6 +209,14 @@ func TestAHostileVaultIsNotQuoted(t *testing.T) {
 				if stage == "login" && strings.HasPrefix(name, "errors-") {
 					continue // the reason for a refused login is shown
 				}
+				// An answer ends the outage of the last reply, in which calls are held back.
+				proxy.Handle(t, lie(proxy, "/v1/"+prefix, httpReply(400, "", `{"errors":[]}`)))
+				lab.Eventually(t, "a call to be answered", func() bool {
+					lab.WriteFile(t, jwtFile, login.Sign(t, lab.Patience))
+					before := proxy.Count(prefix)
+					r.Run(t, "credd", "get", lab.Unique("answered")+".hostile.test")
+					return proxy.Count(prefix) > before
+				})
 				proxy.Handle(t, lie(proxy, "/v1/"+prefix, reply))
 				jwt := login.Sign(t, lab.Patience) // a new one ends the pause after a failed login
 				lab.WriteFile(t, jwtFile, jwt)
