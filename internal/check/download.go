@@ -7,16 +7,12 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 
 	"credd/internal/check/source"
 	"credd/internal/credential"
-	"credd/internal/credfile/netrc"
 	"credd/internal/tool/tofu"
-	"credd/internal/userfile"
 	"credd/internal/wire"
 )
 
@@ -27,8 +23,7 @@ const (
 	useAnotherSource = "use a git::, oci:// or registry source"
 )
 
-// askDownload asks for an https source. tofu runs no helper for one: its login is
-// in the URL or in .netrc.
+// askDownload asks for an https source, for which tofu runs no helper.
 func (c *checker) askDownload(ctx context.Context, address source.Address, hops int) verdict {
 	target, _ := url.Parse(address.URL) // it was checked with the source
 	r := request{
@@ -40,8 +35,8 @@ func (c *checker) askDownload(ctx context.Context, address source.Address, hops 
 	}
 	if target.User != nil || source.HasLogin(address.URL) {
 		r.login.Origin = inTheURL
-	} else {
-		target.User, r.login.Origin = c.netrcLogin(target.Host)
+	} else if login, file := tofu.ArchiveLogin(c.machine.Home, target.Host); file != "" {
+		target.User, r.login.Origin = url.UserPassword(login.Username, login.Password.Reveal()), file
 	}
 	r.sent = r.login.Origin != ""
 
@@ -95,8 +90,8 @@ func (c *checker) askDownload(ctx context.Context, address source.Address, hops 
 		"%s has no such page", r.host())
 }
 
-// withNetrc returns the way to give an https source its login from Vault, which only
-// Linux has.
+// withNetrc returns the way to give an https source its login from Vault. Only Linux
+// has one.
 func withNetrc(r request) string {
 	if runtime.GOOS != "linux" {
 		return useAnotherSource
@@ -114,19 +109,6 @@ func (c *checker) deniedDownload(r request) verdict {
 		v.status, v.fix = NoRule, c.addRule(r)+", then "+v.fix
 	}
 	return v
-}
-
-// netrcLogin looks as tofu does, for the host with its port.
-func (c *checker) netrcLogin(host string) (login *url.Userinfo, file string) {
-	file = cmp.Or(os.Getenv("NETRC"), filepath.Join(c.machine.Home, ".netrc"))
-	text, _ := userfile.Read(file) // most people have none
-	entries, _ := netrc.Parse(text)
-	for _, entry := range entries {
-		if entry.Default || entry.Machine == host {
-			return url.UserPassword(entry.Credential.Username, entry.Credential.Password.Reveal()), file
-		}
-	}
-	return nil, ""
 }
 
 // metaLocation returns the source in a page's <meta name="terraform-get">, or "".

@@ -220,6 +220,7 @@ func TestTerragruntAddresses(t *testing.T) {
 		"tfr://r.test/a/b/c":                   "skipped",
 		"tfr://r.test/a/b/c?version=~>1.0":     "skipped",
 		"github.com/o/r?ref=v1&depth=1":        "skipped",
+		"gitlab.com/o/r?ref=release/1":         "skipped",
 		"oci://r.test/a":                       "skipped",
 	} {
 		if got := describe(parseTerragrunt(text)); got != want {

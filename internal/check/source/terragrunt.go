@@ -188,9 +188,9 @@ func parseTerragrunt(text string) Source {
 	case s.Kind == OCIModule:
 		return unknownForm()
 	case s.Shallow:
-		return skipped("terragrunt's releases differ on a ref with a depth")
-	case s.Kind == Git && isForge && isShorthand && strings.Count(rest, "/") > 1 && p.query != "":
-		return skipped("terragrunt's releases differ on a query after a folder that has no // before it")
+		return skipped("with a depth, terragrunt may clone only the default branch, and then miss the ref")
+	case s.Kind == Git && isForge && isShorthand && strings.Count(rest+p.query, "/") > 1 && p.query != "":
+		return skipped("terragrunt may cut it at the third slash; it reads a git::https:// URL whole")
 	}
 	return s
 }

@@ -65,11 +65,15 @@ func drawAddress(random *rand.Rand) (client, address string) {
 	if client == "git" && random.IntN(4) > 0 {
 		start = "https://"
 	}
+	path := pick(random, "/team/app/sub", "/team/group/net.git", "/team/missing", "/team", "/team/app/-/tree/main/sub",
+		"/files/app.zip", "/files/app")
+	if random.IntN(3) > 0 {
+		path = pick(random, "/team/app", "/team/app.git", "/team/public", "/team/public.git")
+	}
 	return client, start +
 		pick(random, "git.example.test", "git.example.test", "Git.Example.Test", "git.example.test:443",
 			"github.com", "github.com", "gitlab.com", "bitbucket.org") +
-		pick(random, "/team/app", "/team/app.git", "/team/app.git", "/team/app/sub", "/team/public", "/team/public.git",
-			"/team/group/net.git", "/team/missing", "/team", "/team/app/-/tree/main/sub", "/files/app.zip", "/files/app") +
+		path +
 		pick(random, "", "", "", "", "//sub", "//sub", "//sub/", "//") +
 		pick(random, "", "", "", "", "", "?ref=v1", "?ref=dev", "?ref=v9", "?ref=COMMIT", "?ref=HEAD", "?ref=refs/tags/v1",
 			"?ref=refs/heads/dev", "?ref=origin/dev", "?ref=", "?depth=1", "?ref=dev&depth=1", "?ref=tags/v1&depth=1",
