@@ -58,24 +58,38 @@ type OwnStore struct {
 	File   string
 }
 
+// configKeys is what a config.json says about where its logins are.
+type configKeys struct {
+	CredsStore  string
+	CredHelpers map[string]string
+	Auths       map[string]json.RawMessage
+}
+
+func readKeys(config string) (keys configKeys, _ error) {
+	text, err := userfile.ReadRaw(config)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return keys, userfile.Unparsable(config, err)
+	}
+	_ = json.Unmarshal(text, &keys) // docker too carries on without a config that it cannot parse
+	return keys, nil
+}
+
+// helperFor returns "" for a server whose login is in the file itself.
+func (k configKeys) helperFor(server string) string {
+	if helper, named := k.CredHelpers[HelperKey(server)]; named {
+		return helper
+	}
+	return k.CredsStore
+}
+
 // OwnStoreFor returns the store for a server that credd does not serve, or with no
 // server, for those that credHelpers does not name. config is the user's own.
 func OwnStoreFor(config, server string) (OwnStore, error) {
-	var keys struct {
-		CredsStore  string
-		CredHelpers map[string]string
-		Auths       map[string]json.RawMessage
+	keys, err := readKeys(config)
+	if err != nil {
+		return OwnStore{}, err
 	}
-	text, err := userfile.ReadRaw(config)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return OwnStore{}, userfile.Unparsable(config, err)
-	}
-	_ = json.Unmarshal(text, &keys) // docker too carries on without a config that it cannot read
-
-	helper, named := keys.CredHelpers[HelperKey(server)]
-	if !named {
-		helper = keys.CredsStore
-	}
+	helper := keys.helperFor(server)
 	switch {
 	case helper == helperName && keys.CredsStore != helperName:
 		return OwnStore{Helper: keys.CredsStore}.or(LoginsFile(config)), nil

@@ -162,6 +162,10 @@ func ownStore(server string) (credentials.Helper, error) {
 	if os.Getenv(passedOnVariable) != "" || home == "" && os.Getenv("DOCKER_CONFIG") == "" {
 		return nil, errNoOwnStore
 	}
+	// A client that came by another way, as skopeo does, never used docker's keyring.
+	if inForce, _ := readKeys(ConfigFile(home)); inForce.helperFor(server) != helperName {
+		return fileStore(LoginsFile(OwnConfigFile(home))), nil
+	}
 	store, err := OwnStoreFor(OwnConfigFile(home), server)
 	return store.Open(), err
 }

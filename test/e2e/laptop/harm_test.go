@@ -160,7 +160,7 @@ func TestSetupBesideARunThatWasKilledOrGoesOn(t *testing.T) {
 	check := func(when string, wantRunsBlock bool) {
 		t.Helper()
 		tofu := l.MustRun(t, "tofu", "version")
-		blocks := l.MustRun(t, "sh", "-c", "cat .terraform.d/*.tfrc").Stdout
+		blocks := l.Run(t, "sh", "-c", "cat .terraform.d/*.tfrc").Stdout
 		if strings.Contains(tofu.Stdout+tofu.Stderr, "Duplicate") || strings.Contains(blocks, "r.example.test") != wantRunsBlock {
 			t.Fatalf("%s, tofu has\n%s\nand says %s", when, blocks, tofu)
 		}
