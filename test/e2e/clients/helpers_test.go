@@ -28,24 +28,24 @@ func TestAHostWithNoRuleIsAQuietMissWhileVaultIsDown(t *testing.T) {
 	}
 }
 
-func TestAFailedRuleIsAnErrorInEachProtocol(t *testing.T) {
+func TestAFailedRuleShowsItsCauseInEachProtocol(t *testing.T) {
 	r := newRig(t)
 	r.serve(t, oneRule)
 	for _, c := range clients {
 		result := c.get(t, r, "r.test")
 		wantFailure(t, result, "credd.hcl:1", "path")
-		if want := map[client]string{docker: result.Stderr}[c]; result.Stdout != want {
+		if want := map[client]string{docker: notFound}[c]; result.Stdout != want {
 			t.Errorf("wrong stdout: %v", result)
 		}
 	}
 }
 
-func TestWithNoDaemonOnlyTofuCarriesOn(t *testing.T) {
+func TestWithNoDaemonDockerAndTofuCarryOn(t *testing.T) {
 	t.Parallel()
 	r := rig{Rig: lab.Rig{User: lab.NewUser(t)}}
 	for _, c := range clients {
 		result := c.get(t, r, "r.test")
-		if want := map[client]string{docker: result.Stderr, tofu: "{}\n"}[c]; result.Stdout != want || c == tofu && result.Code != 0 {
+		if want := map[client]string{docker: notFound, tofu: "{}\n"}[c]; result.Stdout != want || c == tofu && result.Code != 0 {
 			t.Errorf("wrong stdout or exit code: %v", result)
 		}
 		if c == tofu {
@@ -85,11 +85,10 @@ func TestStoringAnythingElseIsIgnoredOrRefused(t *testing.T) {
 	r := newRig(t)
 	password, foreign := r.Put(t, "r"), lab.Canary()
 	r.serve(t, oneRule, "--log-level=debug")
-	for host, remedy := range map[string]string{"r.test": "writable", "other.test": "remember"} {
-		wantSilence(t, git.call(t, r, "store", host, foreign))
-		wantFailure(t, docker.call(t, r, "store", host, foreign), "not stored", remedy)
-		wantFailure(t, tofu.call(t, r, "store", host, foreign), "not stored", remedy)
-	}
+	wantSilence(t, git.call(t, r, "store", "r.test", foreign))
+	wantSilence(t, git.call(t, r, "store", "other.test", foreign))
+	wantFailure(t, docker.call(t, r, "store", "r.test", foreign), "not stored", "writable")
+	wantFailure(t, tofu.call(t, r, "store", "r.test", foreign), "not stored", "writable")
 	for _, c := range clients {
 		c.gets(t, r, "r.test", password)
 		c.misses(t, r, "other.test")

@@ -23,6 +23,7 @@ var (
 func TestMain(m *testing.M) { lab.Main(m) }
 
 func TestSoak(t *testing.T) {
+	t.Setenv("DOCKER_CONFIG", lab.Dir(t)) // docker's helper runs in this process, and looks there after a miss
 	w := newWorld(t)
 	idle := load.UsageAt(t, w.steady.metrics)
 
