@@ -96,6 +96,19 @@ func TestDockerLoginBesideAWildcardLasts(t *testing.T) {
 	}
 }
 
+func TestDockerLoginOutlastsTheWildcard(t *testing.T) {
+	t.Parallel()
+	l, other := newLaptop(t), lab.NewForge(t)
+	exact := lab.Rule(l.forge.Host, l.KV+"/forge")
+	l.WriteConfig(t, l.Proxy.HCL(), exact, lab.Rule("*.example.test", "secret/registries"))
+	l.MustRun(t, "credd", "setup")
+	dockerLogin(t, l.User, other.Host, other.Password()).Must(t)
+
+	l.WriteConfig(t, l.Proxy.HCL(), exact)
+	l.MustRun(t, "credd", "setup")
+	l.MustRun(t, "docker", "manifest", "inspect", other.AddImage(t, "own/app"))
+}
+
 // withKeyring installs a helper that keeps one login, outside the user's folders.
 func withKeyring(t *testing.T, u lab.User, name string) lab.User {
 	t.Helper()
