@@ -30,10 +30,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 func run(args []string) int {
 	parsed := false
 	root := rootCommand()
-	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
-		parsed = true
-		clearKilledRuns(cmd)
-	}
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {

@@ -46,6 +46,7 @@ that credd logs in with, nor its Vault token without --pass-vault-token.`,
 		}
 		private := daemon.Options{Source: source(), Log: log, Apply: new(sshagent.Server).Apply}
 		private.Source.Flags.UsesVault = len(*secretFlags) > 0 || *passToken
+		runner.ClearKilled(warn)
 		code, err := runner.Command(runner.Options{Argv: argv, Daemon: private, Variables: variables, Warn: warn})
 		if err != nil {
 			return err

@@ -30,6 +30,9 @@ starts on first use. Run it again when the config's hosts change.`,
 	undo := cmd.Flags().Bool("undo", false, "take out what setup and run have put in")
 	force := cmd.Flags().Bool("force", false, "wire a host even where that replaces another helper or hides a login")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !*dryRun {
+			runner.ClearKilled(warn)
+		}
 		o := setup.Options{Source: source(), Socket: socketPath(cmd), Force: *force}
 		steps, carryOut := wiring.Steps(setup.Undo), setup.Apply
 		if !*undo {
@@ -71,14 +74,4 @@ func printPlan(plan *wiring.Plan, asDiff bool) {
 		fmt.Fprintln(os.Stderr, "nothing to change")
 	}
 	warn(plan.Notes...)
-}
-
-// clearKilledRuns comes before each command, but for those that promise to change
-// nothing and those in no group: version, help and the shell's completion.
-func clearKilledRuns(cmd *cobra.Command) {
-	dryRun, _ := cmd.Flags().GetBool("dry-run") // false where there is no such flag
-	onlyLooks := dryRun || cmd.Name() == "doctor" || cmd.Name() == "check"
-	if cmd.GroupID != "" && !onlyLooks {
-		runner.ClearKilled(warn)
-	}
 }

@@ -100,8 +100,8 @@ func TestRunKeepsWhatDockerAddsToItsFolder(t *testing.T) {
 	stuck := u.MustRun(t, "credd", "run", "--remember", "1m", "--", "sh", "-ec",
 		`echo key >"$DOCKER_CONFIG/new"; echo "$DOCKER_CONFIG"`)
 	lab.MustContain(t, stuck.Stderr, stuck.Line())
-	if next := u.MustRun(t, "credd", "validate", u.WriteFile(t, "empty.hcl", "")); strings.Contains(next.Stderr, stuck.Line()) {
-		t.Errorf("the next command takes it for a killed run's folder: %s", next)
+	if next := u.MustRun(t, "credd", "run", "--remember", "1m", "true"); strings.Contains(next.Stderr, stuck.Line()) {
+		t.Errorf("the next run takes it for a killed run's folder: %s", next)
 	}
 	lab.MustContain(t, lab.ReadFile(t, stuck.Line()+"/new"), "key")
 }
@@ -175,8 +175,8 @@ func TestSetupBesideARunThatWasKilledOrGoesOn(t *testing.T) {
 	check("after a killed run, a dry run and doctor", true)
 	lab.Must(t, os.RemoveAll(l.RuntimeDir)) // as at a reboot
 	lab.Must(t, os.Mkdir(l.RuntimeDir, 0o700))
-	l.MustRun(t, "credd", "stop")
-	check("after a killed run and another command", false)
+	l.MustRun(t, "credd", "run", "--remember", "1m", "true")
+	check("after a killed run and another run", false)
 
 	running := start()
 	l.MustRun(t, "credd", "setup", "--rule", l.rule)
@@ -186,7 +186,7 @@ func TestSetupBesideARunThatWasKilledOrGoesOn(t *testing.T) {
 	check("after a killed run and a setup", false)
 }
 
-func TestTheNextCommandClearsAKilledRunsFolder(t *testing.T) {
+func TestTheNextRunClearsAKilledRunsFolder(t *testing.T) {
 	t.Parallel()
 	u := lab.NewUser(t)
 	start := func() (p *lab.Process, dir string) {
@@ -209,9 +209,17 @@ func TestTheNextCommandClearsAKilledRunsFolder(t *testing.T) {
 	rewritten := u.WriteFile(t, "own/rewritten", "the user's")
 	namesake := u.WriteFile(t, u.RuntimeDir+"/credd-1234/notes", "the user's")
 
+	ownersSocket, err := os.Readlink(filepath.Dir(killedDir) + "/credd.sock.owner")
+	lab.Must(t, err)
 	u.MustRun(t, "credd", "stop")
-	if _, err := os.Stat(filepath.Dir(killedDir)); err == nil {
-		t.Error("the killed run's folder is still there")
+	if _, err := os.Stat(killedDir); err != nil {
+		t.Error("a command other than run and setup looked for killed runs")
+	}
+	u.MustRun(t, "credd", "run", "--remember", "1m", "true")
+	for _, left := range []string{filepath.Dir(killedDir), ownersSocket} {
+		if _, err := os.Stat(left); err == nil {
+			t.Errorf("the killed run's %s is still there", left)
+		}
 	}
 	for path, want := range map[string]string{
 		u.Path("own/key"): "the run's", runningDir + "/key": "the run's",
