@@ -11,7 +11,8 @@ checkout=$PWD dist=$(cd "$1" && pwd) version=${2#v} nfpm=$checkout/$3 host=$4
 shift 4
 
 # Every file gets the last commit's time, so that a rebuild gives the same bytes.
-SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct)}
+# A source archive has no commits, but its files have that time.
+SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date -r go.mod +%s)}
 # dpkg and rpm want a digit first and no hyphen, and sort ~ before the release.
 PACKAGE_VERSION=$(echo "$version" | sed -e '/^[0-9][0-9]*\./!s/^/0~/' -e 's/-rc/~rc/' -e 's/-/+/g')
 export SOURCE_DATE_EPOCH PACKAGE_VERSION

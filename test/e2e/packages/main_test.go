@@ -61,11 +61,11 @@ func mustDoTheMainJob(t *testing.T, bin string) {
 	user.MustNotLeak(t, j.forge.Password())
 }
 
-func TestMakeInstallFromAClone(t *testing.T) {
+func TestMakeInstallFromASourceArchive(t *testing.T) {
 	t.Parallel()
 	user, prefix := lab.NewUserWithoutCredd(t), lab.Dir(t)
-	user.WriteFile(t, ".gitconfig", "[safe]\n\tdirectory = *\n") // root may be testing someone's checkout
-	user.MustRun(t, "git", "clone", "--depth=1", "file://"+lab.Checkout(t), "credd")
+	user.MustRun(t, "sh", "-ec", `mkdir credd; cd "$1"; cp -R Makefile *.mk go.mod go.sum cmd internal scripts "$HOME/credd"`,
+		"sh", lab.Checkout(t))
 	runMake(t, user.Path("credd"), "install", "PREFIX="+prefix)
 	lab.Must(t, os.RemoveAll(user.Path("credd")))
 	mustDoTheMainJob(t, prefix+"/bin")

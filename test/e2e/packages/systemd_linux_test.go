@@ -3,6 +3,7 @@
 package packages
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -15,7 +16,7 @@ func TestUnitsVerify(t *testing.T) {
 	user := lab.NewUserWithoutCredd(t)
 	for manager, unit := range map[string]string{"--user": userUnit(t), "--system": nodeUnit} {
 		// systemd-analyze looks for the programs on this machine, so they get their paths.
-		placed := lab.TempFile(t, "credd.service", strings.ReplaceAll(unit, "=credd ", "="+lab.Bin(t)+"/credd "))
+		placed := lab.TempFile(t, "credd.service", regexp.MustCompile(`(Exec\w+)=credd `).ReplaceAllString(unit, "$1="+lab.Bin(t)+"/credd "))
 		// It only warns of a key that it does not know.
 		if result := user.MustRun(t, "systemd-analyze", manager, "verify", placed); strings.Contains(result.Stderr, "credd.service") {
 			t.Errorf("%v", result)
