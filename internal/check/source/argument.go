@@ -35,7 +35,7 @@ func ParseArgument(text string, client credential.Client) (Source, error) {
 		return parseGit("https://"+text, "").written(text, client), nil
 	case client == credential.Git:
 		return parseGit(text, "").written(text, client), nil
-	case registryErr != nil && strings.Count(text, "/") <= 2 && parseProvider(text, "").Kind == Provider:
+	case registryErr != nil && parsePackage(text).Local() && parseProvider(text, "").Kind == Provider:
 		return parseProvider(text, "").written(text, client), nil
 	}
 	return ParseModule(text, ""), nil

@@ -37,7 +37,7 @@ type finder struct {
 	start   string // its name
 	modules map[string]progress
 	callers map[string]string   // by a local module's folder, the first folder that calls it
-	shared  map[string]hcl.Body // terragrunt's files that others include or name
+	shared  map[string]hcl.Body // what readShared has read
 	files   int                 // read so far
 	found   []Source
 	seen    map[Source]bool
@@ -79,7 +79,7 @@ func Find(name string) ([]Source, error) {
 	}
 	for i, s := range f.found {
 		if s.RootModule != "" {
-			f.found[i].RootModule = f.shown(f.rootOf(s.RootModule))
+			f.found[i] = f.inRootModule(s)
 		}
 	}
 	return f.found, nil

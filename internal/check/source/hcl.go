@@ -74,6 +74,14 @@ func (f *finder) readHCL(file string) hcl.Body {
 	return body
 }
 
+// readShared is readHCL for a file that many folders may need.
+func (f *finder) readShared(file string) hcl.Body {
+	if f.shared[file] == nil {
+		f.shared[file] = f.readHCL(file)
+	}
+	return f.shared[file]
+}
+
 func lineOf(diagnostics hcl.Diagnostics) int {
 	if at := diagnostics[0].Subject; at != nil {
 		return at.Start.Line

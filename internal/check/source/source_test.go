@@ -130,9 +130,13 @@ func TestArguments(t *testing.T) {
 			t.Errorf("%q was taken for a URL", typo)
 		}
 	}
-	s, _ := ParseArgument("git.test/team/cloud", credential.Tofu)
-	if got := describe(s); got != "provider https://git.test/team/cloud" {
-		t.Errorf("got %q", got)
+	for text, want := range map[string]string{
+		"git.test/team/cloud": "provider https://git.test/team/cloud",
+		"github.com/team/net": "git https://github.com/team/net.git",
+	} {
+		if s, _ := ParseArgument(text, credential.Tofu); describe(s) != want {
+			t.Errorf("%q: got %q", text, describe(s))
+		}
 	}
 }
 
@@ -283,14 +287,16 @@ func TestWhatIsSeenAndNotReadIsNamed(t *testing.T) {
 	)
 }
 
-func TestAProviderKnowsItsRootModule(t *testing.T) {
+func TestAProviderHasItsRootModuleAndLockedVersion(t *testing.T) {
 	dir := write(t, map[string]string{
 		"modules/a/main.tf": "terraform {\n required_providers {\n p = { source = \"r.test/a/p\" }\n}\n}\n",
 		"modules/b/main.tf": `module "a" { source = "../a" }`,
-		"prod/main.tf":      `module "b" { source = "../modules/b" }`,
+		"prod/.terraform.lock.hcl": `provider "r.test/a/other" { version = "2.0.0" }
+			provider "r.test/a/p" { version = "1.2.0" }`,
+		"prod/main.tf": `module "b" { source = "../modules/b" }`,
 	})
 	sources, err := Find(dir)
-	if err != nil || len(sources) != 1 || sources[0].RootModule != dir+"/prod" {
+	if err != nil || len(sources) != 1 || sources[0].RootModule != dir+"/prod" || sources[0].Version != "1.2.0" {
 		t.Fatalf("got %+v and %v", sources, err)
 	}
 }

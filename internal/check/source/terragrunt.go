@@ -34,10 +34,7 @@ func (f *finder) addUnit(folder string, body hcl.Body) {
 			f.add(s.written("", credential.Tofu), at.Range().Filename, at.Range().Start.Line)
 			return
 		}
-		if f.shared[included] == nil {
-			f.shared[included] = f.readHCL(included)
-		}
-		source = unitSource(f.shared[included])
+		source = unitSource(f.readShared(included))
 	}
 	f.addTerragruntSource(folder, source)
 }
@@ -50,9 +47,8 @@ func (f *finder) readStack(file string) {
 		f.addTerragruntSource(path.Dir(file), source)
 		text, _ := literal(source)
 		unit, err := f.resolve(path.Join(path.Dir(file), text, "terragrunt.hcl"))
-		if err == nil && f.shared[unit] == nil {
-			f.shared[unit] = f.readHCL(unit)
-			f.addUnit(path.Dir(unit), f.shared[unit])
+		if err == nil && text != "" {
+			f.addUnit(path.Dir(unit), f.readShared(unit))
 		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/go-version"
+
 	"credd/internal/credential"
 )
 
@@ -146,14 +148,23 @@ func (f *finder) followLocal(from, text string) (fault Source, found bool) {
 	return Source{}, false
 }
 
-// rootOf returns the module that calls this one, directly or through others, and
-// that no other calls.
-func (f *finder) rootOf(folder string) string {
-	for range len(f.callers) { // a terragrunt unit can call its own folder
-		folder = cmp.Or(f.callers[folder], folder)
-		if f.callers[folder] == "" {
-			break
+// inRootModule completes a provider with the module that calls its own, directly or
+// through others, and with the version that is locked there.
+func (f *finder) inRootModule(provider Source) Source {
+	folder := provider.RootModule
+	for steps := len(f.callers); steps > 0 && f.callers[folder] != ""; steps-- { // a unit can call itself
+		folder = f.callers[folder]
+	}
+	provider.RootModule = f.shown(folder)
+	lock, err := f.resolve(path.Join(folder, ".terraform.lock.hcl"))
+	if err != nil {
+		return provider
+	}
+	for _, block := range blocks(f.readShared(lock), "provider", "name") {
+		locked, _ := literal(attribute(block.Body, "version"))
+		if _, err := version.NewVersion(locked); err == nil && "https://"+block.Labels[0] == provider.URL {
+			provider.Version = strings.TrimPrefix(provider.Version+", "+locked, ", ")
 		}
 	}
-	return folder
+	return provider
 }

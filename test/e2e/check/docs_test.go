@@ -54,7 +54,8 @@ func TestEachHeadingIsWhatARealClientSays(t *testing.T) {
 		"basic credential not found":              tofu(unknown.oci),
 		"certificate signed by unknown authority": tofu(untrusted.module),
 	}
-	headings := regexp.MustCompile("(?m)^### `(.*)`$").FindAllStringSubmatch(lab.ReadFile(t, lab.Checkout(t)+"/"+page), -1)
+	ofClients, _, _ := strings.Cut(lab.ReadFile(t, lab.Checkout(t)+"/"+page), "\n## credd says")
+	headings := regexp.MustCompile("(?m)^### `(.*)`$").FindAllStringSubmatch(ofClients, -1)
 	if len(headings) != len(said) {
 		t.Errorf("the page has %d errors, and this test %d", len(headings), len(said))
 	}
