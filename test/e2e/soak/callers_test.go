@@ -15,11 +15,13 @@ import (
 	"testing"
 	"time"
 
+	"credd/internal/credential"
 	"credd/internal/helper"
 	"credd/internal/helper/docker"
 	"credd/internal/helper/git"
 	"credd/internal/helper/tofu"
 	"credd/internal/socket"
+	"credd/internal/wire"
 	"credd/test/lab"
 	"credd/test/lab/load"
 )
@@ -68,7 +70,7 @@ type client struct {
 
 var clients = []client{
 	{
-		"git-credential-vault", git.Main,
+		"git-credential-vault", gitRequest,
 		func(host string) ([]string, string) { return []string{"get"}, "protocol=https\nhost=" + host + "\n" },
 		func(stdout string) string {
 			_, password, _ := strings.Cut(stdout, "password=")
@@ -78,6 +80,19 @@ var clients = []client{
 	},
 	{"docker-credential-vault", docker.Main, func(host string) ([]string, string) { return []string{"get"}, host }, fromJSON},
 	{"tofu-credentials-vault", tofu.Main, func(host string) ([]string, string) { return []string{"get", host}, "" }, fromJSON},
+}
+
+// gitRequest stands in for git's helper in this process, where that would run git for
+// each get, on the config of whoever runs the tests.
+func gitRequest(_ []string, stdio helper.Stdio, ask helper.Ask) int {
+	query, _ := io.ReadAll(stdio.In) // it is in memory
+	_, host, _ := strings.Cut(strings.TrimSpace(string(query)), "host=")
+	resp, err := ask(wire.Request{Op: wire.Get, Client: credential.Git, Address: credential.ParseAddress(host)})
+	if err != nil {
+		return stdio.Fail(err)
+	}
+	fmt.Fprintf(stdio.Out, "password=%s\n", resp.Credential.Password.Reveal())
+	return 0
 }
 
 func fromJSON(stdout string) string {
