@@ -53,10 +53,10 @@ unit: ## Run the tests that need only Go
 e2e: tools $(NFPM) ## Run the tests that use real servers and clients; RUN=regexp picks some
 	@scripts/e2e.sh -timeout $(TIMEOUT) -run '$(RUN)'
 
-cluster: tools ## Run credd under a real kubelet, in namespaces of its own; needs root and Debian
+cluster: tools ## Run credd under a real kubelet, in namespaces of its own; needs root and Debian; HOLD=1 leaves it running
 	@scripts/runtime.sh dist/cluster/runtime
 	umask 022 && $(MAKE) --no-print-directory image DIST=dist/cluster PLATFORMS=$(HOST)
-	umask 022 && go test -tags cluster -count=1 -timeout $(TIMEOUT) -v ./test/cluster
+	umask 022 && go test -tags cluster -count=1 -run '$(RUN)' -v ./test/cluster $(if $(HOLD),-timeout 0 -hold,-timeout $(TIMEOUT))
 
 # A shared lint cache would point at the files of other checkouts, which may be gone.
 lint: tools ## Check formatting, then run go vet and golangci-lint

@@ -7,10 +7,10 @@ template:
       - name: runner
         image: registry.example.com/actions-runner:latest # the one that you use now
         command: [/home/runner/run.sh]
-        envFrom: [{configMapRef: {name: credd-env}}]
+        envFrom: [{secretRef: {name: credd-env}}]
         volumeMounts:
           - {name: credd, mountPath: /credd, readOnly: true}
-          - {name: credd, mountPath: /credd/docker, subPath: docker}
+          - {name: credd-memory, mountPath: /credd/docker, subPath: docker}
           - {name: credd, mountPath: /usr/local/bin/docker-credential-vault, subPath: bin/docker-credential-vault, readOnly: true}
           - {name: credd-data, mountPath: /home/runner/.terraform.d} # or it would be root's
           - {name: credd, mountPath: /home/runner/.terraform.d/plugins, subPath: share/opentofu/plugins, readOnly: true}
@@ -18,12 +18,13 @@ template:
     initContainers:
       - name: credd # keep it first
         image: images.example.com/credd:latest
-        args: [serve, --install=/credd, --allow-uid=1001]
+        args: [serve, --install=/credd, --writable=/credd-memory, --allow-uid=1001]
         restartPolicy: Always
+        terminationMessagePolicy: FallbackToLogsOnError
         env:
           - {name: CREDD_SOCKET, value: /credd/run/credd.sock}
           - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
-        resources: {requests: {cpu: 10m, memory: 64Mi}}
+        resources: {requests: {cpu: 10m, memory: 16Mi}}
         startupProbe:
           exec: {command: [credd, ready, --wait=20s]}
           periodSeconds: 1
@@ -37,11 +38,13 @@ template:
           seccompProfile: {type: RuntimeDefault}
         volumeMounts:
           - {name: credd, mountPath: /credd}
+          - {name: credd-memory, mountPath: /credd-memory}
           - {name: credd-private, mountPath: /etc/credd, readOnly: true}
     volumes:
-      - {name: credd, emptyDir: {medium: Memory}}
+      - {name: credd, emptyDir: {}}
+      - {name: credd-memory, emptyDir: {medium: Memory}}
       - {name: credd-data, emptyDir: {}}
-      - {name: credd-host-ca, configMap: {name: credd-host-ca}}
+      - {name: credd-host-ca, secret: {secretName: credd-host-ca}}
       - name: credd-private
         projected:
-          sources: [{configMap: {name: credd}}, {serviceAccountToken: {path: token, audience: vault}}]
+          sources: [{secret: {name: credd}}, {serviceAccountToken: {path: token, audience: vault}}]

@@ -1,9 +1,9 @@
 # Values for the atlantis chart.
 serviceAccount: {name: atlantis}
-loadEnvFromConfigMaps: [credd-env]
+loadEnvFromSecrets: [credd-env]
 extraVolumeMounts:
   - {name: credd, mountPath: /credd, readOnly: true}
-  - {name: credd, mountPath: /credd/docker, subPath: docker}
+  - {name: credd-memory, mountPath: /credd/docker, subPath: docker}
   - {name: credd, mountPath: /usr/local/bin/docker-credential-vault, subPath: bin/docker-credential-vault, readOnly: true}
   - {name: credd-data, mountPath: /home/atlantis/.terraform.d} # or it would be root's
   - {name: credd, mountPath: /home/atlantis/.terraform.d/plugins, subPath: share/opentofu/plugins, readOnly: true}
@@ -12,12 +12,13 @@ initContainers:
   - name: credd # keep it first
     image: images.example.com/credd:latest
     # As a GitHub App, Atlantis clones through git's `store`. A rule for one path leaves it the rest.
-    args: [serve, --install=/credd, --allow-uid=100, --git-scope=path]
+    args: [serve, --install=/credd, --writable=/credd-memory, --allow-uid=100, --git-scope=path]
     restartPolicy: Always
+    terminationMessagePolicy: FallbackToLogsOnError
     env:
       - {name: CREDD_SOCKET, value: /credd/run/credd.sock}
       - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
-    resources: {requests: {cpu: 10m, memory: 64Mi}}
+    resources: {requests: {cpu: 10m, memory: 16Mi}}
     startupProbe:
       exec: {command: [credd, ready, --wait=20s]}
       periodSeconds: 1
@@ -31,11 +32,13 @@ initContainers:
       seccompProfile: {type: RuntimeDefault}
     volumeMounts:
       - {name: credd, mountPath: /credd}
+      - {name: credd-memory, mountPath: /credd-memory}
       - {name: credd-private, mountPath: /etc/credd, readOnly: true}
 extraVolumes:
-  - {name: credd, emptyDir: {medium: Memory}}
+  - {name: credd, emptyDir: {}}
+  - {name: credd-memory, emptyDir: {medium: Memory}}
   - {name: credd-data, emptyDir: {}}
-  - {name: credd-host-ca, configMap: {name: credd-host-ca}}
+  - {name: credd-host-ca, secret: {secretName: credd-host-ca}}
   - name: credd-private
     projected:
-      sources: [{configMap: {name: credd}}, {serviceAccountToken: {path: token, audience: vault}}]
+      sources: [{secret: {name: credd}}, {serviceAccountToken: {path: token, audience: vault}}]

@@ -19,7 +19,7 @@ spec:
               buildctl-daemonless.sh build --frontend dockerfile.v0 \
                 --local context=/tmp/app --local dockerfile=/tmp/app \
                 --output type=image,name=registry.example.com/team/app:latest,push=true
-          envFrom: [{configMapRef: {name: credd-env}}]
+          envFrom: [{secretRef: {name: credd-env}}]
           env: [{name: BUILDKITD_FLAGS, value: --oci-worker-no-process-sandbox}]
           securityContext: # what rootless BuildKit needs
             runAsUser: 1000
@@ -28,19 +28,20 @@ spec:
             appArmorProfile: {type: Unconfined}
           volumeMounts:
             - {name: credd, mountPath: /credd, readOnly: true}
-            - {name: credd, mountPath: /credd/docker, subPath: docker}
+            - {name: credd-memory, mountPath: /credd/docker, subPath: docker}
             - {name: credd, mountPath: /usr/local/bin/docker-credential-vault, subPath: bin/docker-credential-vault, readOnly: true}
             - {name: credd-host-ca, mountPath: /etc/host-ca, readOnly: true}
             - {name: buildkit, mountPath: /home/user/.local/share/buildkit}
       initContainers:
         - name: credd # keep it first
           image: images.example.com/credd:latest
-          args: [serve, --install=/credd, --allow-uid=1000]
+          args: [serve, --install=/credd, --writable=/credd-memory, --allow-uid=1000]
           restartPolicy: Always
+          terminationMessagePolicy: FallbackToLogsOnError
           env:
             - {name: CREDD_SOCKET, value: /credd/run/credd.sock}
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
-          resources: {requests: {cpu: 10m, memory: 64Mi}}
+          resources: {requests: {cpu: 10m, memory: 16Mi}}
           startupProbe:
             exec: {command: [credd, ready, --wait=20s]}
             periodSeconds: 1
@@ -54,11 +55,13 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: credd, mountPath: /credd}
+            - {name: credd-memory, mountPath: /credd-memory}
             - {name: credd-private, mountPath: /etc/credd, readOnly: true}
       volumes:
-        - {name: credd, emptyDir: {medium: Memory}}
-        - {name: credd-host-ca, configMap: {name: credd-host-ca}}
+        - {name: credd, emptyDir: {}}
+        - {name: credd-memory, emptyDir: {medium: Memory}}
+        - {name: credd-host-ca, secret: {secretName: credd-host-ca}}
         - name: credd-private
           projected:
-            sources: [{configMap: {name: credd}}, {serviceAccountToken: {path: token, audience: vault}}]
+            sources: [{secret: {name: credd}}, {serviceAccountToken: {path: token, audience: vault}}]
         - {name: buildkit, emptyDir: {}}

@@ -35,3 +35,7 @@ spec:
       module "from_git" {
         source = "git::https://gitlab.example.com/team/app.git?ref=main"
       }
+      # A Workspace with no output and no resource never becomes Ready.
+      output "network" {
+        value = module.from_registry
+      }

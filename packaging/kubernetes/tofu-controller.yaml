@@ -10,10 +10,10 @@ spec:
   serviceAccountName: tf-runner
   runnerPodTemplate:
     spec:
-      envFrom: [{configMapRef: {name: credd-env}}]
+      envFrom: [{secretRef: {name: credd-env}}]
       volumeMounts:
         - {name: credd, mountPath: /credd, readOnly: true}
-        - {name: credd, mountPath: /credd/docker, subPath: docker}
+        - {name: credd-memory, mountPath: /credd/docker, subPath: docker}
         - {name: credd, mountPath: /usr/local/bin/docker-credential-vault, subPath: bin/docker-credential-vault, readOnly: true}
         - {name: credd-data, mountPath: /home/runner/.terraform.d} # or it would be root's
         - {name: credd, mountPath: /home/runner/.terraform.d/plugins, subPath: share/opentofu/plugins, readOnly: true}
@@ -21,12 +21,13 @@ spec:
       initContainers:
         - name: credd # keep it first
           image: images.example.com/credd:latest
-          args: [serve, --install=/credd] # the runner's uid is credd's own
+          args: [serve, --install=/credd, --writable=/credd-memory] # the runner's uid is credd's own
           restartPolicy: Always
+          terminationMessagePolicy: FallbackToLogsOnError
           env:
             - {name: CREDD_SOCKET, value: /credd/run/credd.sock}
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
-          resources: {requests: {cpu: 10m, memory: 64Mi}}
+          resources: {requests: {cpu: 10m, memory: 16Mi}}
           startupProbe:
             exec: {command: [credd, ready, --wait=20s]}
             periodSeconds: 1
@@ -40,11 +41,13 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: credd, mountPath: /credd}
+            - {name: credd-memory, mountPath: /credd-memory}
             - {name: credd-private, mountPath: /etc/credd, readOnly: true}
       volumes:
-        - {name: credd, emptyDir: {medium: Memory}}
+        - {name: credd, emptyDir: {}}
+        - {name: credd-memory, emptyDir: {medium: Memory}}
         - {name: credd-data, emptyDir: {}}
-        - {name: credd-host-ca, configMap: {name: credd-host-ca}}
+        - {name: credd-host-ca, secret: {secretName: credd-host-ca}}
         - name: credd-private
           projected:
-            sources: [{configMap: {name: credd}}, {serviceAccountToken: {path: token, audience: vault}}]
+            sources: [{secret: {name: credd}}, {serviceAccountToken: {path: token, audience: vault}}]

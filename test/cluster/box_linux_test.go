@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -36,6 +37,7 @@ const (
 const nodeIP = "10.88.0.1"
 
 func TestMain(m *testing.M) {
+	flag.Parse()
 	syscall.Umask(0o022)
 	if os.Getenv(rootVariable) == "" {
 		exitOn(runInBox())
@@ -87,7 +89,14 @@ func runInBox() error {
 	}
 	// Ctrl-C reaches the box too. This process stays, to remove the box's files.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
-	return box.Run()
+	if err := box.Start(); err != nil {
+		return err
+	}
+	if *hold {
+		defer os.Remove(checkout + "/" + enterScript)
+		err = writeEnterScript(checkout, box.Process.Pid)
+	}
+	return errors.Join(err, box.Wait())
 }
 
 // furnish gives the box its files and its network.

@@ -10,6 +10,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/registry"
@@ -22,15 +23,17 @@ const (
 	vaultHost    = "vault.example.com"
 	gitHost      = "gitlab.example.com"
 	registryHost = "registry.example.com" // wants a password
+	ownHost      = "own.example.com"      // wants a password, and has no rule
 	imageHost    = "images.example.com"   // wants none
 )
 
-var hostNames = []string{vaultHost, gitHost, registryHost, imageHost}
+var hostNames = []string{vaultHost, gitHost, registryHost, ownHost, imageHost}
 
 // hosts are the servers that the pods reach.
 type hosts struct {
-	vault           *lab.Vault
-	forge, registry *lab.Forge
+	vault                *lab.Vault
+	forge, registry, own *lab.Forge
+	vaultTokens          *sync.Map // each that Vault was sent, as a key
 }
 
 func startHosts(t *testing.T) hosts {
@@ -44,14 +47,19 @@ func startHosts(t *testing.T) hosts {
 		"os-release":    "PRETTY_NAME=box\n",
 	}.Write(t, "/etc")
 
-	h := hosts{vault: lab.NewVault(t), forge: lab.NewForge(t), registry: lab.NewForge(t)}
+	h := hosts{vault: lab.NewVault(t), forge: lab.NewForge(t), registry: lab.NewForge(t), own: lab.NewForge(t), vaultTokens: new(sync.Map)}
 	vaultURL, err := url.Parse(h.vault.Addr)
 	lab.Must(t, err)
 	toVault := httputil.NewSingleHostReverseProxy(vaultURL)
 	toVault.Transport = &http.Transport{TLSClientConfig: h.vault.CA.TLSConfig()}
-	serve(t, "8200", h.vault.CA, map[string]http.Handler{vaultHost: toVault})
+	serve(t, "8200", h.vault.CA, map[string]http.Handler{vaultHost: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if token := r.Header.Get("X-Vault-Token"); token != "" && token != h.vault.RootToken {
+			h.vaultTokens.Store(lab.Hide(token), true)
+		}
+		toVault.ServeHTTP(w, r)
+	})})
 	serve(t, "443", h.forge.CA, map[string]http.Handler{
-		gitHost: h.forge, registryHost: h.registry, imageHost: registry.New(registry.Logger(quiet)),
+		gitHost: h.forge, registryHost: h.registry, ownHost: h.own, imageHost: registry.New(registry.Logger(quiet)),
 	})
 	return h
 }

@@ -25,11 +25,12 @@ type cluster struct {
 func newCluster(t *testing.T) *cluster {
 	c := &cluster{hosts: startHosts(t), kube: lab.SharedKube(t)}
 	c.vault.TrustKube(t, c.kube, "kubernetes")
+	c.vault.MountKVAt(t, "aws", 1) // for Crossplane's policy to name
 	c.admin = lab.NewUserWithoutCredd(t).OnPath(built(t, "build/linux_"+runtime.GOARCH)).Env(
 		"KUBECONFIG="+c.kube.Config, "VAULT_ADDR=https://"+vaultHost+":8200",
 		"VAULT_CACERT="+c.vault.CA.File, "VAULT_TOKEN="+c.vault.RootToken)
 	c.admin.MustRun(t, "cp", "-R", lab.Checkout(t)+"/packaging", ".")
-	c.admin.MustRun(t, "cp", "packaging/kubernetes/common/credd.hcl", ".")
+	c.admin.MustRun(t, "cp", "packaging/kubernetes/common/credd.hcl", "packaging/kubernetes/crossplane.hcl", ".")
 	c.admin.MustRun(t, "cp", c.vault.CA.File, "vault-ca.pem")
 	c.admin.MustRun(t, "cp", c.forge.CA.File, "host-ca.pem")
 
@@ -139,6 +140,46 @@ func (n namespace) kubectl(t *testing.T, args ...string) lab.Result {
 func (n namespace) create(t *testing.T, manifest string) {
 	t.Helper()
 	n.kube.Kubectl(t, manifest, "create", "--filename=-", "--namespace="+n.name).Must(t)
+}
+
+// runJob runs a script in a Job with credd's label, and returns the log of all its containers.
+func (n namespace) runJob(t *testing.T, name, script string) string {
+	t.Helper()
+	n.create(t, fmt.Sprintf(`---
+{apiVersion: batch/v1, kind: Job, metadata: {name: %s},
+ spec: {backoffLimit: 0, template: {metadata: {%s}, spec: %s}}}`, name, label, podSpec("ci", runnerImage, script)))
+	n.await(t, "job/"+name, ".status.succeeded", "1")
+	return n.kubectl(t, "logs", "job/"+name, "--all-containers").Must(t).Stdout
+}
+
+// A runner is a pod with credd's label that stays up.
+type runner struct {
+	namespace
+	pod string
+}
+
+func (n namespace) startRunner(t *testing.T, name, annotations string) runner {
+	t.Helper()
+	metadata := fmt.Sprintf("name: %s, annotations: {%s}, %s", name, annotations, label)
+	n.create(t, pod(metadata, podSpec("ci", runnerImage, "trap exit TERM; sleep inf & wait")))
+	n.await(t, "pod/"+name, ".status.containerStatuses[0].ready", "true")
+	return runner{n, name}
+}
+
+// run runs a script in the runner's own container.
+func (r runner) run(t *testing.T, script string) lab.Result {
+	t.Helper()
+	return r.runWith(t, "", script)
+}
+
+func (r runner) runWith(t *testing.T, stdin, script string) lab.Result {
+	t.Helper()
+	return r.kube.Kubectl(t, stdin, "exec", "--namespace="+r.name, r.pod, "--container=app", "--stdin", "--", "sh", "-ec", script)
+}
+
+func (r runner) stop(t *testing.T) {
+	t.Helper()
+	r.kubectl(t, "delete", "pod", r.pod).Must(t)
 }
 
 // await waits until a field of an object holds want. If it never does, the

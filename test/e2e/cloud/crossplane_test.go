@@ -17,15 +17,12 @@ func manifest(t *testing.T, name string) string {
 	return lab.ReadFile(t, lab.Checkout(t)+"/packaging/kubernetes/"+name)
 }
 
-func TestCrossplaneExampleNamesNoSecret(t *testing.T) {
+func TestCrossplanesProviderConfigNamesNoSecret(t *testing.T) {
 	t.Parallel()
 	// secret_suffix is left: it names where tofu keeps its state.
 	reference := regexp.MustCompile(`(?i)secret(s|name|ref|keyref)?\s*:|(kind|source):\s*secret`)
-	for _, name := range []string{"crossplane.yaml", "crossplane-workspace.yaml", "common/kustomization.yaml"} {
-		found := reference.FindString(manifest(t, name))
-		if found != "" {
-			t.Errorf("%s has %q", name, found)
-		}
+	if found := reference.FindString(manifest(t, "crossplane-workspace.yaml")); found != "" {
+		t.Errorf("it has %q", found)
 	}
 }
 
@@ -42,22 +39,23 @@ func TestCrossplaneExampleReachesGitTheRegistriesAndAWS(t *testing.T) {
 	role := w.role(t, "crossplane")
 	w.role(t, "ecr")
 
-	_, rules, _ := strings.Cut(manifest(t, "common/credd.hcl"), "\nrule ")
-	config := w.here("rule " + rules + manifest(t, "crossplane.hcl"))
+	_, rules, _ := strings.Cut(manifest(t, "crossplane.hcl"), "\nrule ")
+	config := w.here("rule " + rules)
 	volume := w.Path("volume")
-	w.Env("POD_NAMESPACE=crossplane-system", "CREDD_SOCKET="+volume+"/run/credd.sock").
-		Serve(t, "--install", volume, "--config", w.WriteFile(t, "sidecar.hcl", config))
+	w.Env("CREDD_SOCKET="+volume+"/run/credd.sock").
+		Serve(t, "--install", volume, "--git-scope=path", "--config", w.WriteFile(t, "sidecar.hcl", config))
 
 	_, workspace, _ := strings.Cut(manifest(t, "crossplane-workspace.yaml"), "\n---\n")
 	var parsed struct {
 		Spec struct{ ForProvider struct{ Module string } }
 	}
 	lab.Must(t, yaml.Unmarshal([]byte(workspace), &parsed))
-	module := parsed.Spec.ForProvider.Module + s3Backend + `output "greeting" { value = module.from_git.greeting }`
+	module := parsed.Spec.ForProvider.Module + s3Backend
 	runner := w.Project(t, lab.Files{"main.tf": module}).
 		Unset("VAULT_TOKEN", "VAULT_ADDR").Env(runnerVariables(t, volume)...)
 	runner.MustRun(t, "sh", "-ec", "tofu init; tofu apply -auto-approve; crane digest "+ecr.Host+"/team/app")
 
+	// With nothing in its state, the provider would never call the Workspace ready.
 	lab.MustContain(t, bucket.Object("app.tfstate").Content, "hello")
 	w.mustNotLeakKeys(t, role)
 	w.MustNotLeak(t, append(ecr.Passwords(), gitlab.Password())...)

@@ -3,6 +3,7 @@
 package pods
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -11,15 +12,15 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/google/go-cmp/cmp"
+	gocmp "github.com/google/go-cmp/cmp"
 
 	"credd/test/lab"
 )
 
 const (
 	chartImage  = "registry.example.test/credd:1"
-	includeLine = "\ninclude = [\"/etc/credd-namespace/*.hcl\"]\n"
-	policyAPI   = "--api-versions=admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy"
+	includeLine = "\ninclude_rules = [\"/etc/credd-namespace/*.hcl\"]\n"
+	smallConfig = `rule "a.example.test" { path = "secret/a" }`
 )
 
 // awkwardConfig has what YAML, CEL, helm or Kubernetes could take for its own.
@@ -39,8 +40,10 @@ rule "*.example.test" {` + "  " + `
 
 `
 
-// values are the chart's.
+// values are the chart's. Each test that installs it has a label of its own.
 type values struct {
+	Release string            `json:"-"` // by default the label
+	Label   string            `json:"label,omitempty"`
 	Image   string            `json:"image,omitempty"`
 	Config  string            `json:"-"` // passed with --set-file
 	VaultCA string            `json:"vaultCA,omitempty"`
@@ -51,30 +54,30 @@ func helm(t *testing.T, v values, args ...string) lab.Result {
 	t.Helper()
 	user := lab.NewUserWithoutCredd(t).Env("KUBECONFIG=" + lab.SharedKube(t).Config)
 	file := user.WriteFile(t, "values.json", string(raw(t, v)))
-	return user.Run(t, "helm", append(args, "credd", lab.Checkout(t)+"/packaging/helm/credd",
+	return user.Run(t, "helm", append(args, cmp.Or(v.Release, v.Label, "credd"), lab.Checkout(t)+"/packaging/helm/credd",
 		"--values", file, "--set-file", "config="+user.WriteFile(t, "credd.hcl", v.Config))...)
 }
 
-// A restrictedNamespace admits only pods that meet Pod Security "restricted".
-type restrictedNamespace string
+type kubeNamespace string
 
-func newRestrictedNamespace(t *testing.T) restrictedNamespace {
+// newRestrictedNamespace returns one that admits only pods that meet Pod Security "restricted".
+func newRestrictedNamespace(t *testing.T) kubeNamespace {
 	t.Helper()
 	kube := lab.SharedKube(t)
 	name := kube.Namespace(t)
 	kube.Kubectl(t, "", "label", "namespace", name, "pod-security.kubernetes.io/enforce=restricted").Must(t)
 	kube.ServiceAccount(t, name, "default")
-	return restrictedNamespace(name)
+	return kubeNamespace(name)
 }
 
-func (n restrictedNamespace) dryRun(t *testing.T, manifest string) lab.Result {
+func (n kubeNamespace) dryRun(t *testing.T, manifest string) lab.Result {
 	t.Helper()
 	return lab.SharedKube(t).Kubectl(t, manifest,
 		"create", "--dry-run=server", "--output=json", "--filename=-", "--namespace", string(n))
 }
 
 // admit returns a pod as the API server would store it.
-func (n restrictedNamespace) admit(t *testing.T, manifest string) admitted {
+func (n kubeNamespace) admit(t *testing.T, manifest string) admitted {
 	t.Helper()
 	result := n.dryRun(t, manifest).Must(t)
 	if result.Stderr != "" {
@@ -86,7 +89,7 @@ func (n restrictedNamespace) admit(t *testing.T, manifest string) admitted {
 }
 
 type admitted struct {
-	Metadata struct{ Annotations map[string]string }
+	Metadata struct{ Labels, Annotations map[string]string }
 	Spec     podSpec
 	text     string
 }
@@ -101,36 +104,48 @@ func podYAML(metadata, spec string) string {
 }
 
 const (
-	label        = `labels: {credd/inject: "true"}`
+	label        = `labels: {credd/inject: chart}`
 	oneContainer = `containers: [{name: app, SAFE}]`
 )
 
-// installChart returns once the API server applies these values.
-func installChart(t *testing.T, namespace restrictedNamespace, v values) (notes string) {
+func labelled(word string) string { return "labels: {credd/inject: " + word + "}" }
+
+// installChart returns once the API server applies these values. No kubelet is
+// here to run the hook.
+func installChart(t *testing.T, namespace kubeNamespace, v values, flags ...string) (notes string) {
 	t.Helper()
-	notes = helm(t, v, "upgrade", "--install").Must(t).Stdout
-	lab.Eventually(t, "the policy to take effect", func() bool {
-		return strings.Contains(namespace.dryRun(t, podYAML(label, oneContainer)).Must(t).Stdout, v.Image)
-	})
+	notes = helm(t, v, append([]string{"upgrade", "--install", "--no-hooks"}, flags...)...).Must(t).Stdout
+	namespace.awaitImage(t, v.Label, v.Image)
 	return notes
 }
 
-// The policy is the whole cluster's, so one test has it from install to uninstall.
+// awaitImage returns once pods with this label get this image.
+func (n kubeNamespace) awaitImage(t *testing.T, word, image string) {
+	t.Helper()
+	lab.Eventually(t, "the policy to take effect", func() bool {
+		return strings.Contains(n.dryRun(t, podYAML(labelled(`"`+word+`"`), oneContainer)).Must(t).Stdout, image)
+	})
+}
+
+// One test has a release from install to uninstall.
 func TestChart(t *testing.T) {
 	t.Parallel()
 	namespace := newRestrictedNamespace(t)
 	pem := func() string { return lab.ReadFile(t, lab.NewCA(t).File) }
 	v := values{
-		Image: chartImage, Config: awkwardConfig, VaultCA: pem(),
+		Label: "chart", Image: chartImage, Config: awkwardConfig, VaultCA: pem(),
 		HostCAs: map[string]string{"git.example.test": pem(), "a.example.test:8443": pem()},
 	}
 	unlabelled := []string{podYAML("", oneContainer), podYAML(`labels: {credd/inject: "false"}`, oneContainer)}
 	before := namespace.admit(t, unlabelled[0])
 	notes := installChart(t, namespace, v)
 
+	t.Run("mistakes are refused by name", func(t *testing.T) { testMistakes(t, namespace) })
+	t.Run("a container's own variable is warned of", func(t *testing.T) { testWarnings(t, namespace) })
+	t.Run("a running pod's config cannot be changed", func(t *testing.T) { testUpdates(t, namespace) })
+	t.Run("a second release needs its own label", func(t *testing.T) { testSecondRelease(t, namespace) })
 	t.Run("pods of every shape are served", func(t *testing.T) { testShapes(t, namespace) })
 	t.Run("annotations steer it", func(t *testing.T) { testAnnotations(t, namespace) })
-	t.Run("the manual's lines serve each runner", testManualsLabels)
 	t.Run("a quota is met", testQuota)
 	t.Run("the notes set Vault up", func(t *testing.T) { testNotes(t, notes, v.Config) })
 
@@ -140,7 +155,7 @@ func TestChart(t *testing.T) {
 			"own": "kept", "credd/config": v.Config + includeLine, "credd/vault-ca": v.VaultCA,
 			"credd/host-ca-0": v.HostCAs["a.example.test:8443"], "credd/host-ca-1": v.HostCAs["git.example.test"],
 		}
-		if diff := cmp.Diff(want, got.Metadata.Annotations); diff != "" {
+		if diff := gocmp.Diff(want, got.Metadata.Annotations); diff != "" {
 			t.Error(diff)
 		}
 	})
@@ -182,7 +197,7 @@ func TestChart(t *testing.T) {
 		}
 		const begin = "-----BEGIN CERTIFICATE-----"
 		large := values{
-			Image: chartImage + "-large", Config: fill("\ufeffinclude = []\r\naws_profile \"a\" {", 40000),
+			Label: v.Label, Image: chartImage + "-large", Config: fill("\ufeffinclude_rules = []\r\naws_profile \"a\" {", 40000),
 			VaultCA: fill(begin, 16000), HostCAs: map[string]string{},
 		}
 		for i := range 8 {
@@ -191,7 +206,7 @@ func TestChart(t *testing.T) {
 		installChart(t, namespace, large)
 		got := namespace.admit(t, podYAML(label, oneContainer))
 		if got.Metadata.Annotations["credd/config"] != large.Config {
-			t.Error("a config with an include of its own was changed")
+			t.Error("a config with include_rules of its own was changed")
 		}
 		lab.MustContain(t, got.Spec.Containers[0].variables()["AWS_CONFIG_FILE"], "/credd/")
 	})
@@ -201,7 +216,7 @@ func TestChart(t *testing.T) {
 		if got := args(); !slices.Contains(got, "--allow-uid=*") {
 			t.Errorf("with no block, the sidecar runs with %q", got)
 		}
-		installChart(t, namespace, values{Image: chartImage + "-uids", Config: "socket { allow_uids = [1000] }"})
+		installChart(t, namespace, values{Label: v.Label, Image: chartImage + "-uids", Config: "socket { allow_uids = [1000] }"})
 		if got := args(); !slices.Contains(got, "--allow-uid=") {
 			t.Errorf("with a block, the sidecar runs with %q", got)
 		}
@@ -209,7 +224,7 @@ func TestChart(t *testing.T) {
 	})
 
 	t.Run("uninstalling ends it", func(t *testing.T) {
-		lab.NewUserWithoutCredd(t).Env("KUBECONFIG="+lab.SharedKube(t).Config).MustRun(t, "helm", "uninstall", "credd")
+		lab.NewUserWithoutCredd(t).Env("KUBECONFIG="+lab.SharedKube(t).Config).MustRun(t, "helm", "uninstall", v.Label)
 		lab.Eventually(t, "the policy to go", func() bool {
 			return len(namespace.admit(t, podYAML(label, oneContainer)).Spec.InitContainers) == 0
 		})
@@ -223,7 +238,7 @@ func mustBeSame(t *testing.T, want, got admitted) {
 		text := string(lab.Decode[object](t, pod.text)["spec"])
 		return regexp.MustCompile(`kube-api-access-\w+`).ReplaceAllString(text, "")
 	}
-	diff := cmp.Diff(spec(want), spec(got)) + cmp.Diff(want.Metadata, got.Metadata)
+	diff := gocmp.Diff(spec(want), spec(got)) + gocmp.Diff(want.Metadata.Annotations, got.Metadata.Annotations)
 	if diff != "" {
 		t.Error(diff)
 	}
@@ -233,10 +248,7 @@ func testNotes(t *testing.T, notes, config string) {
 	kube, vault := lab.SharedKube(t), lab.SharedVault(t)
 	account := kube.ServiceAccount(t, kube.Namespace(t), "ci")
 	vault.TrustKube(t, kube, "chart")
-	// Other tests use the manual's policy, which has the same name.
-	policy := lab.Unique("policy")
-	commands := strings.NewReplacer("write credd", "write "+policy, "policies=credd", "policies="+policy).
-		Replace(strings.Join(regexp.MustCompile(`(?m)^    .*\n`).FindAllString(notes, -1), ""))
+	commands := strings.Join(regexp.MustCompile(`(?m)^    .*\n`).FindAllString(notes, -1), "")
 	admin := lab.NewUser(t).Env(vault.Env(vault.RootToken)...).Env("ACCOUNTS=ci", "NAMESPACES="+account.Namespace)
 	admin.WriteFile(t, "credd.hcl", strings.Replace(config, "https://vault.example.test", vault.Addr, 1))
 	admin.MustRun(t, "bash", "-euo", "pipefail", "-c", commands)
@@ -254,13 +266,15 @@ func testNotes(t *testing.T, notes, config string) {
 // helm drops a key that a values file leaves blank, and its default with it.
 func TestChartTakesBlankValues(t *testing.T) {
 	t.Parallel()
-	blank := lab.TempFile(t, "blank.yaml", "vaultCA:\nhostCAs:\nresources:\n")
-	helm(t, values{Image: chartImage, Config: awkwardConfig}, "template", policyAPI, "--values", blank).Must(t)
+	blank := lab.TempFile(t, "blank.yaml", "vaultCA:\nhostCAs:\nresources:\nimagePullSecrets:\nlabel:\n"+
+		"namespaceSelector:\nnamespaceRules:\nmetrics:\nextraEnv:\nsecurityContext:\n")
+	rendered := helm(t, values{Image: chartImage, Config: awkwardConfig}, "template", "--values", blank).Must(t).Stdout
+	lab.MustContain(t, rendered, `{credd/inject: "true"}`, "runAsUser: 65532")
 }
 
 func TestChartRefusesWhatCannotWork(t *testing.T) {
 	t.Parallel()
-	const config = `rule "a.example.test" { path = "secret/a" }`
+	const config = smallConfig
 	cert := lab.NewCA(t).Issue(t, "host")
 	pem := lab.ReadFile(t, cert.CertFile)
 	for says, v := range map[string]values{
@@ -269,14 +283,43 @@ func TestChartRefusesWhatCannotWork(t *testing.T) {
 		"not a file's name":   {Image: chartImage, Config: "credd.hcl"},
 		"save it as UTF-8":    {Image: chartImage, Config: strings.Join(strings.Split(config, ""), "\x00")},
 		"40,000":              {Image: chartImage, Config: config + strings.Repeat("\n", 40000)},
+		"add jwt_file":        {Image: chartImage, Config: `auth "jwt" { role = "ci" }`},
+		"label cannot be":     {Image: chartImage, Config: config, Label: "false"},
+		"/label":              {Image: chartImage, Config: config, Label: "a.b"},
 		"no PEM certificate":  {Image: chartImage, Config: config, VaultCA: "ca.pem"},
 		"holds a private key": {Image: chartImage, Config: config, VaultCA: pem + lab.ReadFile(t, cert.KeyFile)},
 		"does not match":      {Image: chartImage, Config: config, HostCAs: map[string]string{"a' 'core.pager=x": pem}},
 	} {
-		if result := helm(t, v, "template", policyAPI); result.Code == 0 || !strings.Contains(result.Stderr, says) {
+		if result := helm(t, v, "template"); result.Code == 0 || !strings.Contains(result.Stderr, says) {
 			t.Errorf("want a refusal that says %q: %v", says, result)
 		}
 	}
-	withoutTheAPI := helm(t, values{Image: chartImage, Config: config}, "template")
-	lab.MustContain(t, withoutTheAPI.Stderr, "does not serve MutatingAdmissionPolicy", "packaging/kubernetes")
+	for flag, says := range map[string]string{
+		"metrics=9464": "/metrics", "metrics=:99999": "above 65535", "securityContext.runAsUsr=1": "runAsUsr",
+		"namespaceSelector.team=a": "team", "namespaceRules=ci": "/namespaceRules", "extraEnv[0].nam=A": "nam",
+	} {
+		result := helm(t, values{Image: chartImage, Config: config}, "template", "--set", flag)
+		if result.Code == 0 || !strings.Contains(result.Stderr, says) {
+			t.Errorf("want a refusal of %s that says %q: %v", flag, says, result)
+		}
+	}
+}
+
+func TestChartPicksTheAPIThatTheClusterHas(t *testing.T) {
+	t.Parallel()
+	const group = "admissionregistration.k8s.io/"
+	const cluster = " --api-versions=apps/v1/Deployment" // a real one lists its kinds
+	const beta, stable = "," + group + "v1beta1/MutatingAdmissionPolicy", "," + group + "v1/MutatingAdmissionPolicy"
+	for flags, want := range map[string]string{
+		"1.33.5": "", "1.34.3": "v1beta1", "1.35.0-gke.100": "v1beta1", "1.36.0-eks-1": "v1", "1.36.3": "v1",
+		"1.34.3" + cluster: "", "1.34.3" + cluster + beta: "v1beta1", "1.36.3" + cluster + beta + stable: "v1",
+	} {
+		result := helm(t, values{Image: chartImage, Config: smallConfig}, strings.Fields("template --kube-version="+flags)...)
+		if want == "" {
+			lab.MustContain(t, result.Stderr, "does not serve MutatingAdmissionPolicy", "packaging/kubernetes")
+			continue
+		}
+		header := "apiVersion: " + group + want + "\nkind: MutatingAdmissionPolicy"
+		lab.MustContain(t, result.Must(t).Stdout, header+"\n", header+"Binding\n")
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -15,7 +14,7 @@ import (
 	"credd/test/lab"
 )
 
-// common returns a copy of the shared folder, as someone would fill it in.
+// common returns a copy of the shared folder, with Crossplane's config, as someone would fill them in.
 func common(t *testing.T, vault lab.Endpoint, hostCA *lab.CA, hosts ...string) string {
 	t.Helper()
 	fill := strings.NewReplacer(append(hosts, "https://vault.example.com:8200", vault.Addr)...)
@@ -27,6 +26,8 @@ func common(t *testing.T, vault lab.Endpoint, hostCA *lab.CA, hosts ...string) s
 			files[entry.Name()] = fill.Replace(shipped(t, "common/"+entry.Name()))
 		}
 	}
+	ecrRule := regexp.MustCompile(`rule "\*\.dkr\.ecr[^}]*}`) // package cloud has a stand-in for ECR, and runs it
+	files["crossplane.hcl"] = ecrRule.ReplaceAllString(fill.Replace(shipped(t, "crossplane.hcl")), "")
 	return files.Write(t, lab.Dir(t))
 }
 
@@ -82,9 +83,25 @@ func TestEveryManifestHasTheSameSidecar(t *testing.T) {
 		if spec.InitContainers[0].RestartPolicy != "Always" {
 			t.Errorf("%s: credd is no native sidecar, so the pod would wait for it to end", r.file)
 		}
-		shared := spec.Volumes[slices.IndexFunc(spec.Volumes, func(v volume) bool { return v.Name == "credd" })]
-		if shared.EmptyDir == nil || shared.EmptyDir.Medium != "Memory" {
-			t.Errorf("%s: the shared volume is not in memory", r.file)
+		mustKeepOnlyWritesInMemory(t, spec, spec.Containers[0])
+	}
+}
+
+func mustKeepOnlyWritesInMemory(t *testing.T, spec podSpec, served containerSpec) {
+	t.Helper()
+	for path, medium := range map[string]string{"/credd": "", "/credd/docker": "Memory"} {
+		if v := spec.volume(served.mounts()[path]); v.EmptyDir == nil || v.EmptyDir.Medium != medium {
+			t.Errorf("%s of %s is not an emptyDir with the medium %q", path, served.Name, medium)
+		}
+	}
+}
+
+// Whoever could write one would decide where the pod's token and its logins go.
+func TestNoManifestReadsAConfigMap(t *testing.T) {
+	t.Parallel()
+	for _, r := range runners {
+		if strings.Contains(strings.ToLower(shipped(t, r.file)), "configmap") {
+			t.Errorf("%s does", r.file)
 		}
 	}
 }

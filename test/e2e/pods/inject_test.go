@@ -13,7 +13,7 @@ import (
 
 // These are parts of TestChart, and run while the chart is installed.
 
-func testShapes(t *testing.T, namespace restrictedNamespace) {
+func testShapes(t *testing.T, namespace kubeNamespace) {
 	for name, spec := range map[string]string{
 		"bare":              `automountServiceAccountToken: false, ` + oneContainer,
 		"with an API token": oneContainer,
@@ -25,7 +25,7 @@ func testShapes(t *testing.T, namespace restrictedNamespace) {
 			containers: [{name: app, SAFE, volumeMounts: [{name: own, mountPath: /etc/host-ca}]}]`,
 		"such a mount with a final slash": `volumes: [{name: own, emptyDir: {}}],
 			containers: [{name: app, SAFE, volumeMounts: [{name: own, mountPath: /etc/host-ca/}]}]`,
-		"env and envFrom": `containers: [{name: app, SAFE, envFrom: [{configMapRef: {name: own}}], env: [
+		"env and envFrom": `containers: [{name: app, SAFE, envFrom: [{secretRef: {name: own}}], env: [
 			{name: A, value: "$(CREDD_SOCKET) \"a\"\n"}, {name: EMPTY},
 			{name: B, valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: 1Mi}}}]}]`,
 		"its own GIT_CONFIG_COUNT": `containers: [{name: app, SAFE, env: [
@@ -35,11 +35,20 @@ func testShapes(t *testing.T, namespace restrictedNamespace) {
 			{name: other, SAFE}]`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			own, got := namespace.admit(t, podYAML("", spec)).Spec, namespace.admit(t, podYAML(label, spec)).Spec
+			own := namespace.admit(t, podYAML("", spec)).Spec
+			result := namespace.dryRun(t, podYAML(label, spec)).Must(t)
+			if warned := result.Stderr != ""; warned != strings.Contains(spec, "DOCKER_CONFIG") {
+				t.Errorf("the API server's warnings are %q", result.Stderr)
+			}
+			got := specOf(t, result.Stdout)
 			sidecar := got.InitContainers[0]
 			if sidecar.Name != "credd" || sidecar.Image != chartImage || sidecar.RestartPolicy != "Always" {
 				t.Fatalf("the first init container is %+v", sidecar)
 			}
+			if sidecar.TerminationMessagePolicy != "FallbackToLogsOnError" {
+				t.Error("the sidecar's last error would not be in the pod's status")
+			}
+			mustKeepOnlyWritesInMemory(t, got, got.Containers[0])
 			if len(got.Volumes) != len(own.Volumes)+5 {
 				t.Errorf("the volumes are %+v", got.Volumes)
 			}
@@ -89,13 +98,13 @@ func mustKeepItsOwn(t *testing.T, before, after containerSpec) {
 	}
 }
 
-func testAnnotations(t *testing.T, namespace restrictedNamespace) {
+func testAnnotations(t *testing.T, namespace kubeNamespace) {
 	const spec = `initContainers: [{name: clone, SAFE}, {name: chown, SAFE}],
 		containers: [{name: helper, SAFE}, {name: build, SAFE}]`
 	got := namespace.admit(t, podYAML(label+`, annotations: {credd/containers: "build, clone",
 		credd/allow-uids: "1000, 1001", credd/home: "/home/ci/\n", credd/git-scope: " path"}`, spec)).Spec
 
-	want := []string{"serve", "--install=/credd", "--allow-uid=1000,1001", "--git-scope=path"}
+	want := []string{"serve", "--install=/credd", "--writable=/credd-memory", "--allow-uid=1000,1001", "--git-scope=path"}
 	if args := got.InitContainers[0].Args; !slices.Equal(args, want) {
 		t.Errorf("the sidecar runs with %q", args)
 	}

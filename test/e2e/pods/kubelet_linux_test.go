@@ -14,12 +14,13 @@ import (
 	"credd/test/lab"
 )
 
-// A pod is a runner's manifest, started as a kubelet would.
+// A pod is a runner's, started as a kubelet would.
 type pod struct {
 	runner
-	spec       podSpec
-	disk       string // holds every volume and root folder
-	configMaps map[string]lab.Files
+	spec        podSpec
+	annotations map[string]string
+	disk        string // holds every volume and root folder
+	secrets     map[string]lab.Files
 
 	forge, registry *lab.Forge
 	fill            *strings.Replacer // turns the manifests' hosts into those two
@@ -29,25 +30,39 @@ type pod struct {
 	credd             *lab.Process
 }
 
-// newPod returns a pod with its volumes filled and nothing running.
+// newPod returns the pod of a runner's manifest, with its volumes filled and nothing running.
 func newPod(t *testing.T, r runner) *pod {
 	t.Helper()
 	kube, vault := cluster(t)
-	p := &pod{runner: r, spec: specOf(t, r.pod(t)), disk: lab.Dir(t), forge: lab.NewForge(t), registry: lab.NewForge(t), vault: vault.Proxy(t)}
+	p := &pod{runner: r, spec: specOf(t, r.pod(t)), forge: lab.NewForge(t), registry: lab.NewForge(t), vault: vault.Proxy(t)}
 
 	names := []string{"gitlab.example.com", p.forge.Host, "registry.example.com", p.registry.Host}
 	p.fill = strings.NewReplacer(names...)
 	vault.Put(t, "secret/"+r.namespace+"/gitlab", lab.Data{"username": "ci", "token": p.forge.SetPassword(forgePassword)})
 	vault.Put(t, "secret/shared/registry", lab.Data{"username": "ci", "password": p.registry.SetPassword(registryPassword)})
 
-	p.configMaps = map[string]lab.Files{}
-	for document := range strings.SplitSeq(kube.Kubectl(t, "", "kustomize", common(t, p.vault.Endpoint, p.forge.CA, names...)).Must(t).Stdout, "\n---\n") {
-		m := fromYAML[struct {
-			Metadata named
-			Data     lab.Files
-		}](t, document)
-		p.configMaps[m.Metadata.Name] = m.Data
+	dir := common(t, p.vault.Endpoint, p.forge.CA, names...)
+	if r.name == crossplane.name {
+		lab.Must(t, os.Rename(dir+"/crossplane.hcl", dir+"/credd.hcl"))
 	}
+	p.secrets = map[string]lab.Files{}
+	for document := range strings.SplitSeq(kube.Kubectl(t, "", "kustomize", dir).Must(t).Stdout, "\n---\n") {
+		secret := fromYAML[struct {
+			Metadata named
+			Data     map[string][]byte
+		}](t, document)
+		files := lab.Files{}
+		for name, content := range secret.Data {
+			files[name] = string(content)
+		}
+		p.secrets[secret.Metadata.Name] = files
+	}
+	return p.prepare(t)
+}
+
+// prepare makes the volumes and the containers of the pod's spec.
+func (p *pod) prepare(t *testing.T) *pod {
+	p.disk = lab.Dir(t)
 	for _, v := range p.spec.Volumes {
 		p.makeVolume(t, v)
 	}
@@ -64,12 +79,21 @@ func (p *pod) volume(name string) string { return filepath.Join(p.disk, "volumes
 func (p *pod) makeVolume(t *testing.T, v volume) {
 	dir := p.volume(v.Name)
 	lab.Must(t, os.MkdirAll(dir, 0o755))
-	if v.EmptyDir != nil {
+	switch {
+	case v.EmptyDir != nil && v.EmptyDir.Medium == "Memory":
+		lab.Must(t, os.Chmod(dir, 0o777|os.ModeSticky)) // as the top of a tmpfs is
+	case v.EmptyDir != nil:
 		lab.Must(t, os.Chmod(dir, 0o777))
+	case v.Secret != nil:
+		p.secret(t, v.Secret.SecretName).Write(t, dir)
 	}
-	for _, source := range append(v.Projected.Sources, projection{ConfigMap: v.ConfigMap}) {
-		if source.ConfigMap != nil {
-			p.configMap(t, *source.ConfigMap).Write(t, dir)
+	for _, source := range append(v.Projected.Sources, projection{DownwardAPI: v.DownwardAPI}) {
+		if source.Secret != nil {
+			p.secret(t, source.Secret.Name).Write(t, dir)
+		}
+		for _, item := range source.DownwardAPI.Items {
+			annotation := strings.Split(item.FieldRef.FieldPath, "'")[1]
+			lab.WriteFile(t, filepath.Join(dir, item.Path), p.annotations[annotation])
 		}
 		if token := source.ServiceAccountToken; token != nil {
 			lab.WriteFile(t, filepath.Join(dir, token.Path), accountToken(t, p.namespace, p.spec.ServiceAccountName, token.Audience))
@@ -77,11 +101,11 @@ func (p *pod) makeVolume(t *testing.T, v volume) {
 	}
 }
 
-func (p *pod) configMap(t *testing.T, ref named) lab.Files {
-	if p.configMaps[ref.Name] == nil {
-		t.Fatalf("there is no ConfigMap %s", ref.Name)
+func (p *pod) secret(t *testing.T, name string) lab.Files {
+	if p.secrets[name] == nil {
+		t.Fatalf("there is no Secret %s", name)
 	}
-	return p.configMaps[ref.Name]
+	return p.secrets[name]
 }
 
 // container adds what the manifest says to what the image does.
@@ -89,7 +113,7 @@ func (p *pod) container(t *testing.T, spec containerSpec, c container.Container)
 	c.UID = *cmp.Or(spec.SecurityContext.RunAsUser, p.spec.SecurityContext.RunAsUser, &c.UID)
 	c.ReadOnlyRoot = spec.SecurityContext.ReadOnlyRootFilesystem
 	for _, source := range spec.EnvFrom {
-		for name, value := range p.configMap(t, source.ConfigMapRef) {
+		for name, value := range p.secret(t, source.SecretRef.Name) {
 			c = c.With(name + "=" + value)
 		}
 	}
@@ -163,6 +187,11 @@ func (p *pod) start(t *testing.T) *pod {
 	spec := p.spec.InitContainers[0]
 	p.credd = lab.Start(t, p.sidecar.Command(append([]string{"credd"}, spec.Args...)...))
 	run(t, p.sidecar, spec.StartupProbe.Exec.Command...).Must(t)
+	for _, m := range p.consumer.Mounts {
+		if _, err := os.Lstat(m.Source); err != nil { // a subPath, which the kubelet then makes
+			lab.Must(t, cmp.Or(os.MkdirAll(m.Source, 0o777), os.Chmod(m.Source, 0o777)))
+		}
+	}
 	return p
 }
 

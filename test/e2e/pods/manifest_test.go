@@ -76,7 +76,7 @@ containers:
 		base: `{securityContext: {runAsUser: 100, fsGroup: 1000}, containers: [{name: atlantis, image: atlantis}]}`,
 		patch: func(t *testing.T, o object) object {
 			var envFrom []envSource
-			for _, name := range lab.Decode[[]string](t, string(o["loadEnvFromConfigMaps"])) {
+			for _, name := range lab.Decode[[]string](t, string(o["loadEnvFromSecrets"])) {
 				envFrom = append(envFrom, envSource{named{name}})
 			}
 			return object{
@@ -169,17 +169,23 @@ type (
 		SecurityContext            security
 		InitContainers, Containers []containerSpec
 		Volumes                    []volume
+		ImagePullSecrets           []named
 	}
 	containerSpec struct {
 		Name, Image, RestartPolicy string
 		Args                       []string
-		EnvFrom                    []envSource
-		Env                        []struct {
+		TerminationMessagePolicy   string
+		Ports                      []struct {
+			Name          string
+			ContainerPort int
+		}
+		EnvFrom []envSource
+		Env     []struct {
 			Name, Value string
 			ValueFrom   struct {
-				FieldRef         struct{ FieldPath string }
-				ConfigMapKeyRef  struct{ Name, Key string }
-				ResourceFieldRef struct{ Resource, Divisor string }
+				FieldRef                      struct{ FieldPath string }
+				ConfigMapKeyRef, SecretKeyRef struct{ Name, Key string }
+				ResourceFieldRef              struct{ Resource, Divisor string }
 			}
 		}
 		StartupProbe    struct{ Exec struct{ Command []string } }
@@ -190,21 +196,30 @@ type (
 		}
 	}
 	security struct {
-		RunAsUser              *int
+		RunAsUser, RunAsGroup  *int
 		ReadOnlyRootFilesystem bool
 	}
 	volume struct {
-		Name      string
-		EmptyDir  *struct{ Medium string }
-		ConfigMap *named
-		Projected struct{ Sources []projection }
+		Name        string
+		EmptyDir    *struct{ Medium string }
+		ConfigMap   *named
+		Secret      *struct{ SecretName string }
+		DownwardAPI downwardAPI
+		Projected   struct{ Sources []projection }
 	}
 	projection struct {
-		ConfigMap           *named
+		Secret              *named
+		DownwardAPI         downwardAPI
 		ServiceAccountToken *struct{ Path, Audience string }
 	}
+	downwardAPI struct {
+		Items []struct {
+			Path     string
+			FieldRef struct{ FieldPath string }
+		}
+	}
 	envSource struct {
-		ConfigMapRef named `json:"configMapRef"`
+		SecretRef named `json:"secretRef"`
 	}
 	named struct {
 		Name string `json:"name"`
@@ -214,6 +229,16 @@ type (
 func specOf(t *testing.T, pod string) podSpec {
 	t.Helper()
 	return lab.Decode[struct{ Spec podSpec }](t, pod).Spec
+}
+
+// volume returns the volume of this name, or one with no name.
+func (s podSpec) volume(name string) volume {
+	for _, v := range s.Volumes {
+		if v.Name == name {
+			return v
+		}
+	}
+	return volume{}
 }
 
 // variables maps each name in env to its plain value.

@@ -107,6 +107,7 @@ func TestCrossplane(t *testing.T) {
 		run(t, p.workspace(t).With(initRC), "tofu", "init").Must(t)
 		run(t, p.workspace(t).With(oldPath), "tofu", "get").Must(t)
 	})
+	t.Run("a ProviderConfig's own login keeps the rest of the host", p.testOwnGitLogin)
 	t.Run("another uid is refused", func(t *testing.T) {
 		p.mustRefuseUID3000(t)
 		p.mustBeWalledIn(t)
@@ -141,6 +142,20 @@ func TestCrossplane(t *testing.T) {
 			t.Errorf("the password is in %q", stored)
 		}
 	})
+}
+
+// The provider writes a ProviderConfig's .git-credentials for the image's `store` helper.
+func (p *pod) testOwnGitLogin(t *testing.T) {
+	own := lab.Canary()
+	p.forge.Accept(func(a lab.Attempt) bool {
+		return a.Password == map[bool]string{true: own, false: forgePassword}[a.Repo == "other/app"]
+	})
+	c := p.project(t, lab.Files{".git-credentials": "https://own:" + own + "@" + p.forge.Host + "\n"})
+	c = c.With("GIT_CRED_DIR=" + c.Dir)
+	for _, repo := range []string{p.forge.AddRepo(t, "other/app", nil), p.forge.URL + "/team/app.git"} {
+		run(t, c, "git", "ls-remote", repo).Must(t)
+		run(t, c.With(oldPath), "git", "ls-remote", repo).Must(t)
+	}
 }
 
 func TestTofuController(t *testing.T) {

@@ -10,6 +10,8 @@ key $cel stands for that expression.
       {{- $parts = append $parts (printf "dyn(%s)" (include "credd.cel" .)) -}}
     {{- end -}}
     [{{ join ", " $parts }}]
+  {{- else if kindIs "string" . -}}
+    {{ quote . }}
   {{- else if not (kindIs "map" .) -}}
     {{ toRawJson . }}
   {{- else if hasKey . "$cel" -}}

@@ -27,7 +27,8 @@ CEL has all of Go's escapes. JSON would leave characters bare that YAML refuses 
 
 {{/*
 credd.config is the config, and then the line that reads a namespace's own rules.
-That line comes last, so that line numbers in credd's messages stay true.
+That line comes last, so that line numbers in credd's messages stay true. It
+matches nothing in a pod outside namespaceRules, which lacks that folder.
 */}}
 {{- define "credd.config" -}}
   {{- $config := required "config is not set: pass --set-file config=credd.hcl" .Values.config -}}
@@ -35,11 +36,24 @@ That line comes last, so that line numbers in credd's messages stay true.
     {{- fail "config is not UTF-8 text, and may be UTF-16: save it as UTF-8" -}}
   {{- else if not (contains "{" $config) -}}
     {{- fail "config must be the HCL itself, and not a file's name: pass --set-file config=credd.hcl" -}}
+  {{- /* `credd validate` only warns of this, since the kubelet's config needs no token. */ -}}
+  {{- else if and (regexMatch `(?m)^\x{FEFF}?\s*auth\s+"jwt"` $config) (not (regexMatch `jwt_(file|env)` $config)) -}}
+    {{- fail "config has an auth \"jwt\" block with no token: add jwt_file = \"/etc/credd/token\"" -}}
   {{- end -}}
   {{- $config -}}
-  {{- if not (regexMatch `(?m)^\x{FEFF}?\s*include\s*=` $config) -}}
-    {{- "\ninclude = [\"/etc/credd-namespace/*.hcl\"]\n" -}}
+  {{- if not (regexMatch `(?m)^\x{FEFF}?\s*include_rules\s*=` $config) -}}
+    {{- "\ninclude_rules = [\"/etc/credd-namespace/*.hcl\"]\n" -}}
   {{- end -}}
+{{- end -}}
+
+{{/* credd.configFiles is the source of a projected volume that has the config and Vault's CA. */}}
+{{- define "credd.configFiles" -}}
+downwardAPI:
+  items:
+    - {path: credd.hcl, fieldRef: {fieldPath: "metadata.annotations['credd/config']"}}
+    {{- if .Values.vaultCA }}
+    - {path: vault-ca.pem, fieldRef: {fieldPath: "metadata.annotations['credd/vault-ca']"}}
+    {{- end }}
 {{- end -}}
 
 {{/* credd.certificates takes a value's name and its PEM, and returns the PEM if it is fit to publish. */}}

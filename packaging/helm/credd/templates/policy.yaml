@@ -1,38 +1,19 @@
-{{- $apiVersion := "" -}}
-{{- range list "admissionregistration.k8s.io/v1beta1" "admissionregistration.k8s.io/v1" -}}
-  {{- if $.Capabilities.APIVersions.Has (printf "%s/MutatingAdmissionPolicy" .) -}}
-    {{- $apiVersion = . -}}
-  {{- end -}}
-{{- end -}}
-{{- if not $apiVersion -}}
-  {{- fail (join "\n" (list
-    "this cluster does not serve MutatingAdmissionPolicy, which the chart needs."
-    "On Kubernetes 1.34, start the API server with --feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true."
-    "Where you cannot, use the manifests in packaging/kubernetes."
-    "For `helm template`, pass --api-versions admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy.")) -}}
-{{- end -}}
+{{- $apiVersion := include "credd.apiVersion" . -}}
 apiVersion: {{ $apiVersion }}
 kind: MutatingAdmissionPolicy
 metadata:
-  name: {{ .Release.Name | quote }}
+  name: {{ include "credd.name" . }}
+  labels: {credd/config-hash: {{ include "credd.hash" . | quote }}}
 spec:
   failurePolicy: Fail
   reinvocationPolicy: Never
-  matchConstraints:
-    objectSelector:
-      matchLabels: {credd/inject: "true"}
-    resourceRules:
-      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+  matchConstraints: {{- include "credd.match" (list . "CREATE") | nindent 4 }}
   matchConditions:
     - name: has-no-credd-yet
       expression: >-
         !(object.spec.?initContainers.orValue([]) + object.spec.containers).exists(c, c.name == "credd")
   variables:
-    - name: settings
-      expression: object.metadata.?annotations.orValue({}).transformMap(name, text, text.trim())
-    - name: chosen # the containers to serve; none means all
-      expression: >-
-        variables.settings[?"credd/containers"].orValue("").split(",").map(name, name.trim()).filter(name, name != "")
+    {{- include "credd.settings" . | nindent 4 }}
 
     # terraform looks for its helper only under HOME, which a policy cannot see. tofu also
     # looks under XDG_DATA_HOME, so that serves a pod which does not name its HOME.
@@ -70,7 +51,26 @@ spec:
           {{ include "credd.volumes" . | include "credd.celList" }}
             .map(volume, JSONPatch{op: "add", path: "/spec/volumes/-", value: volume}) +
           [JSONPatch{op: "add", path: "/spec/initContainers/0", value:
-            {{ include "credd.sidecar" . | fromYaml | include "credd.cel" }}}]
+            {{ include "credd.sidecar" . | fromYaml | include "credd.cel" }}},
+           JSONPatch{op: "add", path: "/metadata/labels/credd~1config-hash", value: {{ include "credd.hash" . | quote }}}]
+    {{- with .Values.namespaceRules }}
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          !(request.namespace in {{ toJson . }}) ? [] : [
+            JSONPatch{op: "add", path: "/spec/volumes/-", value:
+              {{ fromYaml "{name: credd-namespace, configMap: {name: credd, optional: true}}" | include "credd.cel" }}},
+            JSONPatch{op: "add", path: "/spec/initContainers/0/volumeMounts/-", value:
+              {{ fromYaml "{name: credd-namespace, mountPath: /etc/credd-namespace, readOnly: true}" | include "credd.cel" }}}]
+    {{- end }}
+    {{- with .Values.imagePullSecrets }}
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          (has(object.spec.imagePullSecrets) ? [] : [JSONPatch{op: "add", path: "/spec/imagePullSecrets", value: []}]) +
+          {{ toJson . }}.filter(ours, !object.spec.?imagePullSecrets.orValue([]).exists(own, own.?name.orValue("") == ours.name))
+            .map(secret, JSONPatch{op: "add", path: "/spec/imagePullSecrets/-", value: secret})
+    {{- end }}
     {{- range $name, $text := include "credd.annotations" . | fromJson }}
     - patchType: JSONPatch
       jsonPatch:
@@ -80,6 +80,6 @@ spec:
 apiVersion: {{ $apiVersion }}
 kind: MutatingAdmissionPolicyBinding
 metadata:
-  name: {{ .Release.Name | quote }}
+  name: {{ include "credd.name" . }}
 spec:
-  policyName: {{ .Release.Name | quote }}
+  policyName: {{ include "credd.name" . }}
