@@ -149,7 +149,7 @@ func TestSSHKeysUnderRunSetupAndDoctor(t *testing.T) {
 	l, server, key := newLaptop(t), lab.NewSSHServer(t), lab.NewSSHKey(t, "-t", "ed25519")
 	server.Authorize(t, key.Public)
 	l.Vault.Put(t, l.KV+"/deploy", lab.Data{"ssh_private_key": key.Private})
-	l.WriteConfig(t, l.Vault.HCL(), fmt.Sprintf("ssh_key \"deploy\" {\n path = %q\n}", l.KV+"/deploy"))
+	l.WriteConfig(t, l.Proxy.HCL(), fmt.Sprintf("ssh_key \"deploy\" {\n path = %q\n}", l.KV+"/deploy"))
 	l.Env(server.Env()).MustRun(t, "credd", "run", "git", "clone", server.AddRepo(t, "team/app", nil))
 
 	before := snapshot(t, l.Home)

@@ -126,7 +126,8 @@ func TestANewVaultBlockTakesOverACallInFlight(t *testing.T) {
 	r := newRig(t)
 	password, moved := r.Put(t, "r"), r.Vault.Proxy(t)
 	r.VaultLogin(t)
-	r.serve(t, r.stored("r"))
+	r.User = r.Unset("VAULT_ADDR") // or the token would be the first address's alone
+	r.serve(t, r.Proxy.HCL(), r.stored("r"))
 	r.Proxy.Hang(t)
 	get := r.Start(t, "credd", "get", "r.test")
 	lab.Eventually(t, "a call to hang", func() bool { return len(r.Proxy.Calls()) > 0 })
