@@ -38,7 +38,10 @@ func (b *Broker) Store(ctx context.Context, ask Ask) (Trace, error) {
 
 // storeUnserved keeps in memory, or declines, a login for a host that credd does not serve.
 func (b *Broker) storeUnserved(m match, remember time.Duration) (Trace, error) {
-	if remember > 0 || b.keepsLogins.Load() {
+	switch {
+	case m.err != nil: // what is no host may hold a password, and a store would list it
+		return m.Trace, m.err
+	case remember > 0 || b.keepsLogins.Load():
 		return m.Trace, b.remember(m, cmp.Or(remember, forever))
 	}
 	b.forget(m) // `credd run` may hold the login that this one replaces

@@ -134,7 +134,7 @@ func TestWhatACallerSendsIsNotQuoted(t *testing.T) {
 		{"docker-credential-vault store", `{"ServerURL":"good.example.test","Username":"CANARY","Secret":"CANARY"}`},
 		{"docker-credential-vault store", `{"ServerURL":"u:CANARY@other.test","Username":"u","Secret":"CANARY"}`},
 		{"docker-credential-vault store", `{"Secret":CANARY}`},
-		{"tofu-credentials-vault store other.test", `{"token":"CANARY"}`},
+		{"tofu-credentials-vault store good.example.test", `{"token":"CANARY"}`},
 		{"tofu-credentials-vault store other.test", `{"token":["CANARY"]}`},
 	} {
 		words := strings.Fields(c.command)
