@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -182,6 +183,47 @@ func TestAReadThatIsPutOffAcrossASleepIsWaitedFor(t *testing.T) {
 				r.Errorf("on waking: %v", a)
 			}
 		}
+	})
+}
+
+func TestAReplyFromBeforeASleepIsNotServedAfterIt(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.start(r.givenToken(grant(0, 0)), r.stored("r"))
+		r.BreakNext(1, "secret/", model.Fault{Lag: 100 * time.Millisecond})
+		r.getLater("r.test")
+		r.suspend(time.Hour)
+		r.put("secret/r", "rotated")
+		r.want("r.test", "rotated")
+	})
+}
+
+func TestASlowRenewalLeavesTheNextLoginItsTime(t *testing.T) {
+	simulate(t, func(r *rig) {
+		role := model.AppRole{Grant: grant(10*time.Minute, 0)}
+		role.NoDefaultPolicy = true // so that renewals are refused
+		r.Break("", model.Fault{Lag: 5 * time.Second})
+		r.start(r.appRoleLogin(role), r.stored("r"))
+		time.Sleep(time.Hour)
+		logins := r.Calls(appRoleLogin)
+		lost := slices.ContainsFunc(logins, func(c model.Call) bool { return !c.Ended.IsZero() && !c.Heard() })
+		if lost || len(logins) < 6 {
+			r.Errorf("the logins were %v", logins)
+		}
+	})
+}
+
+func TestNoOldValueIsServedWhileCreddSparesARole(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.start(r.appRoleLogin(model.AppRole{Grant: grant(time.Minute, time.Minute)}), r.stored("r"))
+		r.want("r.test", "r")
+		r.SetHook(func(c model.Call) model.Fault {
+			if strings.Contains(c.Body, "secret_id") {
+				return lostReply
+			}
+			return model.Fault{}
+		})
+		time.Sleep(5 * time.Minute)
+		r.wantFailure("r.test", "could lock the role")
 	})
 }
 

@@ -51,9 +51,10 @@ func (f *flight) satisfies(now time.Time, p Policy, rejections int) bool {
 	missedRejection := f.unchanged && f.rejections < rejections
 	// The call kept the value on another rule's easier terms.
 	easier := f.policy.TTL > p.TTL || f.policy.margin(math.MaxInt64) < p.margin(math.MaxInt64)
-	// The machine slept between the call and now.
+	// The machine slept since the call began, so the answer may be old or have ended.
+	slept := clock.Age(now, f.begins.Add(patience))-time.Since(f.slow) > time.Second
 	ended := !f.answer.Reply.Ends.IsZero() && clock.Left(now, f.answer.Reply.Ends) <= 0
-	return !missedRejection && !ended && (f.answer.Origin != Cached || !easier)
+	return !missedRejection && !slept && !ended && (f.answer.Origin != Cached || !easier)
 }
 
 // join returns the flight for key, which it starts if need be.

@@ -61,7 +61,11 @@ type outOfTries struct{ error }
 
 func (e outOfTries) Unwrap() error { return e.error }
 
+// lastTry is a denial, as a locked role is. Vault has just answered the guard's check,
+// and an outage would have old values served while nobody asks it about them.
 func lastTry(err error) error {
-	return outOfTries{failure.From(err).WithHint("%d logins got no answer, and more could lock the role; "+
+	f := failure.From(err)
+	f.Kind = failure.Denial
+	return outOfTries{f.WithHint("%d logins got no answer, and more could lock the role; "+
 		"credd tries again in %.0f minutes, or when the secret ID changes", maxUnanswered, Lockout.Minutes())}
 }

@@ -93,11 +93,10 @@ func (k *tokens) untilDue(t *token) time.Duration {
 	return forever
 }
 
-// upkeep reports no error: a token whose call fails stays due.
+// upkeep reports no error: a token whose call fails stays due. Each call has its
+// own time, so that a slow renewal does not cut off the login that follows it.
 func (k *tokens) upkeep(ctx context.Context, due []*token) {
 	defer failure.LogPanic(k.api.Log)
-	ctx, cancel := context.WithTimeout(ctx, upkeepTimeout)
-	defer cancel()
 	done, err := k.takeTurn(ctx)
 	if err != nil {
 		return
@@ -106,7 +105,9 @@ func (k *tokens) upkeep(ctx context.Context, due []*token) {
 	for _, t := range due {
 		switch {
 		case !t.known().described:
-			_ = k.describe(ctx, t)
+			bounded, cancel := context.WithTimeout(ctx, upkeepTimeout)
+			_ = k.describe(bounded, t)
+			cancel()
 		case k.isKept(t) && t.left(k.api.Now()) > 0:
 			_, _ = k.refresh(ctx)
 		default:
@@ -124,6 +125,8 @@ func (k *tokens) renew(ctx context.Context, t *token, atLeast time.Duration) err
 	}
 	// An increment counts from now, so too small a one would cut t short.
 	increment := max(atLeast, known.ttl, known.left(now), clock.Left(now, known.leasesEnd))
+	ctx, cancel := context.WithTimeout(ctx, upkeepTimeout)
+	defer cancel()
 	t.update(func(f *facts) { f.beginRenewal(increment) })
 	resp, err := k.api.Call(ctx, renewSelf(increment).as(t.secret))
 	if err == nil && resp.Auth == nil {
