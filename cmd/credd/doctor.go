@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"credd/internal/doctor"
-	"credd/internal/tool/checklist"
 )
 
 func doctorCommand() *cobra.Command {
@@ -36,11 +35,11 @@ client runs. It changes nothing, mints nothing and prints no value.`,
 	return cmd
 }
 
-func printChecks(checks []checklist.Check) {
-	colours := map[checklist.Status]colour{
-		checklist.Pass: green, checklist.Warn: yellow, checklist.Fail: red,
+func printChecks(checks []doctor.Check) {
+	colours := map[doctor.Status]colour{
+		doctor.Pass: green, doctor.Warn: yellow, doctor.Fail: red,
 	}
-	counts := map[checklist.Status]int{}
+	counts := map[doctor.Status]int{}
 	for _, c := range checks {
 		counts[c.Status]++
 		status := colours[c.Status].paint(fmt.Sprintf("%-4s", c.Status))
@@ -50,7 +49,7 @@ func printChecks(checks []checklist.Check) {
 		}
 	}
 	fmt.Printf("\n%s: %d ok, %s, %d failed\n", count(len(checks), "check"),
-		counts[checklist.Pass], count(counts[checklist.Warn], "warning"), counts[checklist.Fail])
+		counts[doctor.Pass], count(counts[doctor.Warn], "warning"), counts[doctor.Fail])
 	fmt.Println(dim.paint("doctor asks no host. To find a wrong password or a host with no rule,\n" +
 		"run `credd check` in your repository."))
 }

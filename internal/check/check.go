@@ -21,10 +21,9 @@ import (
 	"credd/internal/credential"
 	"credd/internal/failure"
 	"credd/internal/socket"
-	"credd/internal/tool/checklist"
+	"credd/internal/tool"
 	"credd/internal/tool/docker"
-	"credd/internal/tool/git"
-	"credd/internal/tool/tofu"
+	"credd/internal/tool/lookup"
 )
 
 const (
@@ -52,13 +51,13 @@ type Options struct {
 // A checker is one run. Its memos keep it from asking the same thing twice.
 type checker struct {
 	Options
-	machine checklist.Exam // without needs, and never added to
-	daemon  control.Client
-	https   *http.Transport
+	where  lookup.Scope
+	daemon control.Client
+	https  *http.Transport
 
 	reachDaemon func() error
-	gitConfig   func() (git.Config, error)
-	tofuConfig  func() (tofu.Config, error)
+	machine     func() *tool.Machine
+	looking     sync.Mutex // held while the machine is asked for sources
 
 	listings   memo[string, listing] // by git URL
 	registries memo[registryKey, registry]
@@ -74,16 +73,13 @@ func Run(ctx context.Context, sources []source.Source, options Options) (Report,
 
 func newChecker(options Options) *checker {
 	c := &checker{
-		Options:   options,
-		machine:   checklist.NewExam(options.Socket),
-		daemon:    control.Connect(options.Socket),
-		https:     newTransport(),
-		gitConfig: sync.OnceValues(git.LoadConfig),
+		Options: options,
+		where:   lookup.ScopeAt(options.Socket),
+		daemon:  control.Connect(options.Socket),
+		https:   newTransport(),
 	}
 	c.reachDaemon = sync.OnceValue(c.startDaemon)
-	c.tofuConfig = sync.OnceValues(func() (tofu.Config, error) {
-		return tofu.Default().LoadConfig(c.machine.Home)
-	})
+	c.machine = sync.OnceValue(func() *tool.Machine { return tool.Read(c.where) })
 	return c
 }
 
@@ -102,12 +98,12 @@ func (c *checker) run(ctx context.Context, sources []source.Source) (Report, err
 // the host in its address.
 func (c *checker) skipDetoured(sources []source.Source) []source.Source {
 	sources = slices.Clone(sources)
-	detours := sync.OnceValue(func() docker.Detours { return docker.ReadDetours(c.machine.Home) })
+	detours := sync.OnceValue(func() docker.Detours { return docker.ReadDetours(c.where.Home) })
 	for i, s := range sources {
 		var reason string
 		switch s.Kind {
 		case source.Provider:
-			config, _ := c.tofuConfig() // a failure is met when the provider is asked for
+			config := c.machine().Tofu.Config()
 			reason = config.ProviderDetour(registryName(config, s.URL), s.RootModule)
 		case source.Image:
 			reason = detours().Of(s.Text, strings.TrimPrefix(s.URL, "https://"))

@@ -34,11 +34,11 @@ func (c *checker) askDownload(ctx context.Context, address source.Address, hops 
 		return newVerdict(Skipped, "", "%s asks no helper for an https source", r.program)
 	}
 	if target.User != nil || source.HasLogin(address.URL) {
-		r.login.Origin = inTheURL
-	} else if login, file := tofu.ArchiveLogin(c.machine.Home, target.Host); file != "" {
-		target.User, r.login.Origin = url.UserPassword(login.Username, login.Password.Reveal()), file
+		r.login = inTheURL
+	} else if r.login = c.sources(c.program(tofu.Archives), r.url).First(); r.login.Exists() {
+		target.User = url.UserPassword(r.login.Login.Username, r.login.Login.Password.Reveal())
 	}
-	r.sent = r.login.Origin != ""
+	r.sent = r.hasOtherLogin()
 
 	isArchive, query := source.IsArchive(target), target.Query()
 	if !isArchive {
@@ -103,8 +103,8 @@ func (c *checker) deniedDownload(r request) verdict {
 	if r.sent {
 		return refusedOther(r, wire.Explanation{})
 	}
-	v := c.notWired(r, wire.RuleReport{})
-	v.fix = withNetrc(r)
+	v := newVerdict(NotWired, withNetrc(r),
+		"%s wants a login, and %s asks no helper for an https source", r.host(), r.program)
 	if e, _ := c.explain(r.client, r.asked()); e.Rule == nil {
 		v.status, v.fix = NoRule, c.addRule(r)+", then "+v.fix
 	}

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -13,9 +12,8 @@ import (
 	"credd/internal/check/source"
 	"credd/internal/control"
 	"credd/internal/credential"
-	"credd/internal/tool/checklist"
 	"credd/internal/tool/git"
-	"credd/internal/tool/wiring"
+	"credd/internal/tool/lookup"
 )
 
 // A listing is the verdict on a repository, and its branches and tags.
@@ -83,26 +81,26 @@ func (c *checker) askBitbucket(ctx context.Context, address source.Address) verd
 }
 
 func (c *checker) list(ctx context.Context, address string) listing {
-	if !wiring.Installed("git") {
+	reader, config := c.program(git.Program), c.machine().Git
+	switch {
+	case !reader.Present:
 		return listing{verdict: newVerdict(Unreachable, "install git", "git is not installed")}
+	case reader.Err != nil:
+		return listing{verdict: errorVerdict(NotWired, reader.Err)}
 	}
-	config, err := c.gitConfig()
-	if err != nil {
-		return listing{verdict: errorVerdict(NotWired, err)}
-	}
-	rewritten := config.Rewrite(address)
+	rewritten, _ := config.Config().Rewrite(address)
 	contacted := credential.ParseAddress(rewritten)
 	if !strings.Contains(rewritten, "://") || contacted.NormalHost() == "" {
 		return listing{verdict: notOverHTTP(address, rewritten)}
 	}
-	r := request{kind: source.Git, program: "git", client: credential.Git, url: contacted.WithoutLogin()}
+	r := request{kind: source.Git, program: "git", client: credential.Git, url: contacted.WithoutLogin(), reader: reader}
 	if c.Offline {
-		r.login = config.LoginFor(c.machine.Home, address)
-		r.sendsPath = config.SendsPath(r.url)
+		sources := c.sources(reader, address)
 		if credential.ParseAddress(address).HasLogin() {
-			r.login = checklist.Login{Origin: inTheURL}
+			sources = lookup.Sources{inTheURL}
 		}
-		r.asksCredd = r.login.Credd
+		r = r.expecting(sources)
+		r.sendsPath = config.Config().SendsPath(r.url)
 		return listing{verdict: c.offline(r)}
 	}
 
@@ -136,7 +134,7 @@ func (c *checker) list(ctx context.Context, address string) listing {
 // gitPassword returns the password that git is likely to send, as far as that can
 // be known without minting one or running another helper.
 func (c *checker) gitPassword(
-	config git.Config, address string, r request,
+	config *git.Model, address string, r request,
 ) (_ credential.Secret, mayLogIn bool) {
 	if a := credential.ParseAddress(address); a.HasLogin() {
 		return credential.NewSecret(a.Login()), true
@@ -148,24 +146,31 @@ func (c *checker) gitPassword(
 
 // judgeTranscript works out whose login git has sent, and what came of it.
 func (c *checker) judgeTranscript(
-	ctx context.Context, config git.Config, address string, r request, t transcript,
+	ctx context.Context, config *git.Model, address string, r request, t transcript,
 ) verdict {
 	firstHost := r.host()
 	r.url, r.sent, r.asksCredd = t.url, t.sent, t.askedCredd
 	switch {
 	case credential.ParseAddress(address).HasLogin() && t.sent:
-		r.login.Origin = inTheURL
+		r.login = inTheURL
 	case t.sent && t.helper == "":
-		r.login.Origin = cmp.Or(config.LoginFor(c.machine.Home, address).Origin, inTheURL)
+		r.login = inTheURL
+		if first := c.sources(r.reader, address).First(); first.IsStored() {
+			r.login = first
+		}
 		r.asksCredd = false
 	case t.helper == creddHelper:
-		r.login.Credd, r.sendsPath = true, config.SendsPath(r.url)
+		r.login, r.sendsPath = lookup.Source{Kind: lookup.Credd}, config.Config().SendsPath(r.url)
 	default:
-		r.login.Origin, r.sendsPath = t.helper, t.askedCredd && config.SendsPath(r.url)
+		if t.helper != "" {
+			r.login = lookup.Source{Kind: lookup.Helper, What: t.helper}
+		}
+		r.sendsPath = t.askedCredd && config.Config().SendsPath(r.url)
 	}
 	v := c.judgeGit(ctx, r, t)
-	if r.login.Credd && r.sent {
-		c.noteAccounts(&v, r, config, config.Rewrite(address))
+	if r.login.IsCredd() && r.sent {
+		rewritten, _ := config.Config().Rewrite(address)
+		c.noteAccounts(&v, r, config, rewritten)
 	}
 	if r.host() != firstHost {
 		v.detail = fmt.Sprintf("%s redirects to another host: %s", firstHost, v.detail)
@@ -216,9 +221,9 @@ func (c *checker) judgeGit(ctx context.Context, r request, t transcript) verdict
 // noteAccounts says so where Vault has several accounts for a repository, and
 // git's config does not pick one. The user in a URL is not enough, since some
 // builds of git do not tell their helpers that user.
-func (c *checker) noteAccounts(v *verdict, r request, config git.Config, address string) {
+func (c *checker) noteAccounts(v *verdict, r request, config *git.Model, address string) {
 	e, _ := c.explain(r.client, r.asked()) // the daemon has just answered the helper
-	if answering(e).Accounts < 2 || config.User(r.url) != "" {
+	if answering(e).Accounts < 2 || config.Config().Credential(r.url, "username").Last().Value != "" {
 		return
 	}
 	v.detail += "; the host has more than one account in Vault, and "

@@ -124,11 +124,7 @@ func (c *checker) untrusted(program, host string, rejected *tls.CertificateVerif
 	v := newVerdict(Unreachable, "add its CA to the system's trusted certificates",
 		"%s does not trust the CA of %s", program, host)
 	v.silentHost = host
-	config, err := c.gitConfig()
-	if err != nil {
-		return v
-	}
-	file := config.CAFile("https://" + host)
+	file := c.machine().Git.CAFile("https://" + host)
 	if !signedBy(file, rejected.UnverifiedCertificates) {
 		return v
 	}

@@ -39,7 +39,7 @@ type transcript struct {
 
 // listRemote asks for a repository with the user's logins, and changes none that
 // is stored.
-func listRemote(ctx context.Context, config git.Config, address, contacted string) transcript {
+func listRemote(ctx context.Context, config *git.Model, address, contacted string) transcript {
 	var env []string
 	overrides := config.ReadOnlyHelpers()
 	if a := credential.ParseAddress(address); a.HasLogin() {

@@ -21,8 +21,8 @@ import (
 	"credd/internal/check/source"
 	"credd/internal/credential"
 	"credd/internal/credfile/dockerconfig"
-	"credd/internal/tool/checklist"
 	"credd/internal/tool/docker"
+	"credd/internal/tool/tofu"
 )
 
 const manifestTypes = "application/vnd.oci.image.index.v1+json, " +
@@ -34,21 +34,19 @@ const moduleArtifact = "application/vnd.opentofu.modulepkg"
 
 // askOCI asks for the manifest of an image, or of a module in an OCI registry.
 func (c *checker) askOCI(ctx context.Context, address source.Address) verdict {
-	_, host, repository := credential.SplitURL(address.URL)
 	r := request{kind: address.Kind, program: "docker", client: credential.Docker, url: address.URL}
+	r.reader = c.program(c.machine().Docker.Builder())
 	if address.Kind == source.OCIModule {
-		r.program = "tofu"
+		r.program, r.reader = "tofu", c.program(tofu.OCI)
 	}
-	var err error
-	r.login, err = c.ociLogin(address.Kind, host, repository)
-	if err != nil {
-		return errorVerdict(NotWired, err)
+	if r.reader.Err != nil {
+		return errorVerdict(NotWired, r.reader.Err)
 	}
-	r.asksCredd, r.sendsPath = r.login.Credd, len(r.login.Servers) > 1
+	sources := c.sources(r.reader, r.url)
 	if c.Offline {
-		return c.offline(r)
+		return c.offline(r.expecting(sources))
 	}
-	login := c.resolve(ctx, r.login)
+	r, login := c.resolve(ctx, r, sources)
 	if login.err != nil && address.Kind == source.Image {
 		return c.helperFailed(r, login.err) // tofu asks its helper only when it is challenged
 	}
@@ -75,7 +73,7 @@ func (c *checker) askManifest(
 	}
 	via := &registryTransport{inner: c.https}
 	if address.Kind == source.Image {
-		via.inner, via.plainLoopback = c.trusting(docker.CAFiles(c.machine.Home, host)), true
+		via.inner, via.plainLoopback = c.trusting(docker.CAFiles(c.where.Home, host)), true
 	}
 	auth := authenticator(login.Credential)
 	if t.ignored.Load() {
@@ -135,17 +133,6 @@ func (c *checker) judgeManifest(r request, login helperAnswer, via *registryTran
 		return c.absent(r, noun, "correct its name")
 	}
 	return c.denied(r.answered(m.status))
-}
-
-func (c *checker) ociLogin(kind source.Kind, host, repository string) (checklist.Login, error) {
-	if kind == source.Image {
-		return docker.LoginFor(c.machine.Home, host, repository)
-	}
-	config, err := c.tofuConfig()
-	if err != nil {
-		return checklist.Login{}, err
-	}
-	return config.OCILoginFor(host, repository)
 }
 
 func authenticator(login credential.Credential) authn.Authenticator {

@@ -16,7 +16,7 @@ import (
 	"github.com/docker/docker-credential-helpers/credentials"
 
 	"credd/internal/credential"
-	"credd/internal/tool/checklist"
+	"credd/internal/tool/lookup"
 )
 
 // maxOutput is the most that is kept of what a program or a host says.
@@ -55,21 +55,38 @@ type helperAnswer struct {
 	err error
 }
 
-// resolve gets a login as its client would. tofu and docker, too, run a helper
-// only once for a host.
-func (c *checker) resolve(ctx context.Context, login checklist.Login) helperAnswer {
-	if login.Helper == nil {
-		return helperAnswer{Credential: login.Stored}
+// resolve gets a login as its client would, and returns r with the source that gave it,
+// or else with the first.
+func (c *checker) resolve(ctx context.Context, r request, sources lookup.Sources) (request, helperAnswer) {
+	r.login = sources.First()
+	for _, source := range sources {
+		if source.Command == nil && !source.IsStored() {
+			continue
+		}
+		r = r.reaching(source)
+		if answer := c.loginIn(ctx, source); answer.err != nil || answer.Password.IsSet() {
+			r.login = source
+			return r, answer
+		}
+	}
+	return r, helperAnswer{}
+}
+
+// loginIn returns the login that a source has. tofu and docker, too, run a helper only
+// once for a host.
+func (c *checker) loginIn(ctx context.Context, source lookup.Source) helperAnswer {
+	if source.IsStored() {
+		return helperAnswer{Credential: source.Login}
 	}
 	_ = c.reachDaemon() // a failure is the helper's to meet
-	servers := login.Servers
+	servers := source.Servers
 	if servers == nil {
 		servers = []string{""} // tofu's helpers have the host as an argument
 	}
 	var answer helperAnswer
 	for _, server := range servers {
-		answer = c.secrets.get(strings.Join(login.Helper, " ")+" "+server, func() helperAnswer {
-			return runHelper(ctx, login.Helper, server)
+		answer = c.secrets.get(strings.Join(source.Command, " ")+" "+server, func() helperAnswer {
+			return runHelper(ctx, source.Command, server)
 		})
 		if answer.err != nil || answer.Password.IsSet() {
 			break
@@ -100,7 +117,7 @@ func runHelper(ctx context.Context, argv []string, stdin string) helperAnswer {
 
 // helperFailed is the verdict where a client stops at its helper's failure.
 func (c *checker) helperFailed(r request, err error) verdict {
-	if r.login.Credd {
+	if r.login.IsCredd() {
 		if _, _, cause := c.daemon.Get(r.client, r.asked()); cause != nil {
 			return errorVerdict(NoCredential, cause)
 		}

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"runtime"
 	"strings"
 
@@ -19,12 +18,8 @@ import (
 
 	"credd/internal/check/source"
 	"credd/internal/credential"
-	"credd/internal/tool/checklist"
 	"credd/internal/tool/tofu"
 )
-
-// terragruntToken is terragrunt's token for any registry that has no other.
-const terragruntToken = "TG_TF_REGISTRY_TOKEN"
 
 type registryKey struct {
 	host string
@@ -52,23 +47,23 @@ func (call registryCall) with(token credential.Secret) registryCall {
 // askRegistry speaks the module and provider registry protocols, as far as the
 // address of the package.
 func (c *checker) askRegistry(ctx context.Context, address source.Address) verdict {
-	config, err := c.tofuConfig()
-	if err != nil {
+	config := c.machine().Tofu.Config()
+	if err := config.Err(); err != nil {
 		return errorVerdict(NotWired, err)
 	}
 	host, name, _ := strings.Cut(registryName(config, address.URL), "/")
 	r := request{kind: address.Kind, program: string(config.Program), client: credential.Tofu,
 		url: "https://" + host}
-	r.login = config.LoginFor(host)
+	r.reader = c.program(r.program)
 	if address.Kind == source.TerragruntModule {
-		r.login = terragruntLogin(config, r.url)
+		r.reader = c.program(tofu.Terragrunt)
 	}
-	r.asksCredd = r.login.Credd
+	sources := c.sources(r.reader, r.url)
 	if c.Offline {
-		return c.offline(r)
+		return c.offline(r.expecting(sources))
 	}
 
-	token := c.resolve(ctx, r.login)
+	r, token := c.resolve(ctx, r, sources)
 	if token.err != nil && address.Kind == source.Provider {
 		return c.helperFailed(r, token.err) // for a module, tofu goes on without a token
 	}
@@ -82,8 +77,8 @@ func (c *checker) askRegistry(ctx context.Context, address source.Address) verdi
 	if address.Kind == source.TerragruntModule {
 		// tofu sends a registry's token wherever its discovery document points.
 		// terragrunt looks one up for each request.
-		call.login = terragruntLogin(config, found.base.String())
-		call = call.with(call.login.Stored.Password)
+		call.login = c.sources(r.reader, found.base.String()).First()
+		call = call.with(call.login.Login.Password)
 	}
 	if strings.Contains(found.base.Path, "/api/v4/packages/") {
 		call.scope = "the scope read_api (read_package_registry for a deploy token)"
@@ -95,26 +90,12 @@ func (c *checker) askRegistry(ctx context.Context, address source.Address) verdi
 }
 
 // registryName returns the HOST/NAME of a module or a provider.
-func registryName(config tofu.Config, address string) string {
+func registryName(config *tofu.Config, address string) string {
 	_, host, name := credential.SplitURL(address)
 	if config.Program == tofu.Terraform && host == "registry.opentofu.org" {
 		host = "registry.terraform.io" // what terraform takes an address without a host for
 	}
 	return host + "/" + name
-}
-
-// terragruntHost returns the name under which terragrunt looks for a URL's token,
-// which has no port.
-func terragruntHost(address string) string {
-	return (&url.URL{Host: credential.ParseAddress(address).NormalHost()}).Hostname()
-}
-
-func terragruntLogin(config tofu.Config, address string) checklist.Login {
-	login := config.StoredLogin(terragruntHost(address))
-	if token := os.Getenv(terragruntToken); token != "" && !login.Exists() {
-		login.Origin, login.Stored.Password = terragruntToken, credential.NewSecret(token)
-	}
-	return login
 }
 
 func (call registryCall) noun() string {
@@ -182,7 +163,7 @@ func (d *discovery) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // discover reads the host's discovery document, unless the user's config has one.
-func (call registryCall) discover(ctx context.Context, config tofu.Config) registry {
+func (call registryCall) discover(ctx context.Context, config *tofu.Config) registry {
 	service, host, via := call.noun()+"s.v1", svchost.Hostname(call.host()), &discovery{registryCall: call}
 	hosts := disco.New(disco.WithHTTPClient(&http.Client{Transport: via}))
 	if location, configured := config.Service(call.host(), service); configured && call.kind != source.TerragruntModule {

@@ -6,7 +6,7 @@ import (
 
 	"credd/internal/check/source"
 	"credd/internal/credential"
-	"credd/internal/tool/checklist"
+	"credd/internal/failure"
 )
 
 // A Status says whether a source can be fetched, and if not, what is at fault.
@@ -60,17 +60,17 @@ func newReport(sources []source.Source, verdicts map[source.Address]verdict) Rep
 		if s.Local() {
 			v = localVerdict(s)
 		}
-		if s.HasLogin && !strings.Contains(v.detail, inTheURL) {
-			v.detail += "; there is a login in " + inTheURL
+		if s.HasLogin && !strings.Contains(v.detail, inTheURL.What) {
+			v.detail += "; there is a login in " + inTheURL.What
 		}
 		if s.HasLogin {
 			v.fix = cmp.Or(v.fix, removeLogin)
 		}
 		report.OK = report.OK && !v.status.Fails()
 		report.Sources[i] = Result{
-			URL: checklist.Printable(s.Text), Client: s.Client,
-			Where:  checklist.Printable(s.Where.String()),
-			Status: v.status, Detail: checklist.Printable(v.detail), Fix: checklist.Printable(v.fix),
+			URL: failure.Printable(s.Text), Client: s.Client,
+			Where:  failure.Printable(s.Where.String()),
+			Status: v.status, Detail: failure.Printable(v.detail), Fix: failure.Printable(v.fix),
 		}
 	}
 	return report

@@ -13,7 +13,8 @@ import (
 	"credd/internal/failure"
 	"credd/internal/rule"
 	"credd/internal/socket"
-	"credd/internal/tool/checklist"
+	"credd/internal/tool"
+	"credd/internal/tool/lookup"
 	"credd/internal/userfile"
 	"credd/internal/wire"
 )
@@ -46,7 +47,8 @@ type request struct {
 	client  credential.Client
 	url     string // without a login
 
-	login checklist.Login
+	reader tool.Program // whose config says where the login is from
+	login  lookup.Source
 	// asksCredd is true even if another helper then gave the login.
 	asksCredd bool
 	sendsPath bool // the client tells credd the path as well as the host
@@ -58,7 +60,9 @@ type request struct {
 }
 
 // inTheURL is the origin of a login that is written in a source.
-const inTheURL = "the URL itself"
+var inTheURL = lookup.Source{Kind: lookup.Setting, What: "the URL itself"}
+
+func (r request) hasOtherLogin() bool { return r.login.Exists() && !r.login.IsCredd() }
 
 func (r request) host() string { return credential.ParseAddress(r.url).NormalHost() }
 
@@ -107,8 +111,8 @@ func (c *checker) fetched(r request) verdict {
 	switch {
 	case !r.sent:
 		return newVerdict(Public, "", "%s needs no login for it", r.host())
-	case !r.login.Credd:
-		return newVerdict(Other, "", "the login is from %s, not from credd", r.login.Origin)
+	case !r.login.IsCredd():
+		return newVerdict(Other, "", "the login is from %s, not from credd", r.login)
 	}
 	e, _ := c.explain(r.client, r.asked()) // the daemon has just answered the helper
 	v := verdict{status: OK, detail: "the login is one that credd remembers", request: r,
@@ -144,9 +148,9 @@ func (r request) answered(status int) request {
 func (c *checker) denied(r request) verdict {
 	e, err := c.explain(r.client, control.TypedAddress(r.url))
 	switch {
-	case r.sent && r.login.Credd:
+	case r.sent && r.login.IsCredd():
 		return c.refused(r)
-	case r.sent && (e.Rule == nil || r.login.Origin == inTheURL):
+	case r.sent && (e.Rule == nil || r.login.What == inTheURL.What):
 		return refusedOther(r, e)
 	case err != nil:
 		return errorVerdict(NoCredential, err)
@@ -164,10 +168,10 @@ func (c *checker) offline(r request) verdict {
 	switch {
 	case err != nil:
 		return errorVerdict(NoCredential, err)
-	case e.Rule == nil && r.login.Origin == "":
+	case e.Rule == nil && !r.hasOtherLogin():
 		return newVerdict(Skipped, "", "no rule matches, so it works only if it is public")
 	case e.Rule == nil:
-		return newVerdict(Skipped, "", "no rule matches, so any login is from %s", r.login.Origin)
+		return newVerdict(Skipped, "", "no rule matches, so any login is from %s", r.login)
 	case !r.asksCredd:
 		return c.notWired(r, *e.Rule)
 	}
@@ -198,7 +202,7 @@ func (c *checker) noRule(r request, e wire.Explanation) verdict {
 
 // addRule returns the fix for a host that has no rule.
 func (c *checker) addRule(r request) string {
-	if c.machine.Sidecar != "" {
+	if c.where.Volume != "" {
 		return fmt.Sprintf("add a rule for %s to the sidecar's config", r.origin())
 	}
 	return "credd setup --rule " + shellWord(r.origin()+"=VAULT_PATH")
@@ -263,10 +267,10 @@ func (r request) storedAs(matched wire.RuleReport) string {
 
 func refusedOther(r request, e wire.Explanation) verdict {
 	fix := "renew that login"
-	if r.login.Origin == inTheURL {
+	if r.login.What == inTheURL.What {
 		fix = "take the login out of the URL"
 	}
-	v := r.refusal("from "+r.login.Origin+", which is not credd's", fix)
+	v := r.refusal("from "+r.login.String()+", which is not credd's", fix)
 	if e.Rule != nil {
 		v.status, v.fix = NotWired, fix
 	}

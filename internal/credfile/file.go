@@ -8,17 +8,20 @@ import (
 	"os"
 	"slices"
 
+	"credd/internal/credential"
 	"credd/internal/userfile"
 )
 
 // A Format is one kind of credentials file.
 type Format struct {
+	Client credential.Client
 	// Names are what such files are called. Fits recognises one by its text.
 	Names []string
 	Fits  func(text []byte) bool
 	// Parse returns the entries that hold a secret, or may. Its error quotes nothing.
 	Parse func(text []byte) ([]*Login, error)
-	// Judge marks those of one file's logins that its client passes over.
+	// Judge marks those of one file's logins that its client would pass over. It is for
+	// a file that is in none of the places where the client looks.
 	Judge func(logins []*Login)
 	// Without returns text less the entries that have these indexes.
 	Without func(text []byte, indexes []int) ([]byte, error)
@@ -26,6 +29,12 @@ type Format struct {
 	// Caveat says what stops working once logins have been taken out of it.
 	SharedWith string
 	Caveat     error
+	// Document returns the secret for logins of one host that a username and a
+	// password cannot hold, and nil for those that they can. It may be nil.
+	Document func(logins []*Login) credential.Fields
+	// Advise returns what the user should know once these logins of one host have
+	// moved. It may be nil.
+	Advise func(logins []*Login) []error
 }
 
 // A File is a credentials file as it was when it was read.
@@ -75,6 +84,12 @@ func (f *Format) Load(path string, raw []byte) *File {
 	}
 	return file
 }
+
+// Raw returns the file's bytes. It may be called only if Err is nil.
+func (f *File) Raw() []byte { return *f.raw }
+
+// Text is Raw, decoded.
+func (f *File) Text() []byte { return *f.text }
 
 // IsAt reports whether path leads to this file.
 func (f *File) IsAt(path string) bool { return userfile.SameFile(f.Path, path) }

@@ -1,6 +1,7 @@
 package credfile
 
 import (
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,35 +17,19 @@ type Login struct {
 	// is the rule that would take the entry's place. Both are empty if the entry
 	// is for no one host.
 	URL, Pattern string
-	IsAlias      bool // its client takes this spelling only where the usual one is missing
+	Key          string // as the file spells it, if it has keys; it may hold a secret
 
 	File  string // a path, or what stands for one in a message
 	Line  int    // 0 if it has none
 	Index int    // by which its [Format] knows the entry
 
-	Standing Standing
-	// BesideCredd is set if its client's other programs ask credd for this host.
-	BesideCredd bool
-	// Hides lists the entries that the client would take next, ahead of credd,
-	// if this one were gone.
-	Hides []*Login
+	HiddenBy *Login // an entry of the same file that its client takes in its place
 
 	// Each of these is a reason in words, and empty where there is none.
-	Unused  string // why no client would use it today
-	Unfit   string // why credd cannot take its place, though it is in use
-	Keep    string // why it has to stay on disk even if credd serves it
-	Unwired string // why its client would not ask credd if it were gone
+	Unused string // why no client would use it today
+	Unfit  string // why credd cannot take its place, though it is in use
+	Keep   string // why it has to stay on disk even if credd serves it
 }
-
-// A Standing says what becomes of an entry once a rule for its host is wired.
-type Standing uint8
-
-// The standings.
-const (
-	Displaced Standing = iota // the client stops reading it
-	Guarded                   // it would be displaced, so setup wires the host only if told to
-	Preferred                 // the client still takes it, and does not ask credd
-)
 
 // InUse reports whether a client would log in with the entry today.
 func (l *Login) InUse() bool { return l.Unused == "" }
@@ -59,6 +44,16 @@ func (l *Login) Target() (credential.Target, bool) {
 func (l *Login) Host() string {
 	target, _ := l.Target()
 	return target.Host()
+}
+
+// Request returns the URL that leads a client to this entry, with the user if the
+// client can ask for one. That may be a token, so it is not for showing.
+func (l *Login) Request() string {
+	if !l.Client.Traits().SendsUsername {
+		return l.URL
+	}
+	a := credential.ParseAddress(l.URL)
+	return (&url.URL{Scheme: a.Scheme, User: url.User(l.Credential.Username), Host: a.Host, Path: "/" + a.Path}).String()
 }
 
 // Where returns the entry's file and line.
@@ -109,10 +104,7 @@ func Shadow(logins []*Login, covers func(earlier, later *Login) bool) {
 
 // Hide records that the client takes l and never gets to another entry.
 func (l *Login) Hide(other *Login) {
-	other.Unused = l.Where() + " is used in its place"
-	if other.Standing == Preferred {
-		l.Hides = append(l.Hides, other)
-	}
+	other.Unused, other.HiddenBy = l.Where()+" is used in its place", l
 }
 
 // Is reports whether c is the same login.
@@ -131,24 +123,4 @@ func (l *Login) User() string {
 		return ""
 	}
 	return name
-}
-
-// A Finder is what credd knows of the logins that one tool keeps on disk.
-type Finder struct {
-	Client  credential.Client
-	Formats []*Format
-	// Find reads the files that the tool keeps for this user, and judges each
-	// login by the tool's own config. It leaves out files that do not exist.
-	Find func(home string) []*File
-	// Guard sets Unfit on each login whose rule would hide one that the tool keeps
-	// in a helper. Find does that for its own files. It may be nil.
-	Guard func(home string, logins []*Login)
-	// Document returns the secret for logins of one host that a username and a
-	// password cannot hold, and nil for those that they can. It may be nil.
-	Document func(logins []*Login) credential.Fields
-	// Advise returns what the user should know once these logins of one host have
-	// moved. It may be nil.
-	Advise func(logins []*Login) []error
-	// Writable is set for a tool with a login command, which has to keep working.
-	Writable bool
 }

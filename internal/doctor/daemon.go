@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"credd/internal/config"
-	"credd/internal/tool/checklist"
 	"credd/internal/tool/wiring"
 	"credd/internal/userfile"
 	"credd/internal/wire"
@@ -21,21 +20,22 @@ func (e *exam) checkDaemon(source config.Source) (_ wire.StatusReport, reached b
 	if err != nil {
 		c, configErr := source.Load()
 		if configErr == nil {
-			e.Needs = wiring.NeedsOf(c)
+			e.needs = wiring.NeedsOf(c)
 		} else if !errors.Is(configErr, config.ErrNone) {
-			e.AddError("config", configErr)
+			e.addError("config", configErr)
 		}
-		e.AddError("daemon", err)
+		e.addError("daemon", err)
 		return status, false
 	}
-	e.Needs, e.Refused = wiring.NeedsOfReport(status.Config), status.Refused
+	e.needs, e.vault.refused = wiring.NeedsOfReport(status.Config), status.Refused
 
-	e.Pass("daemon", "credd %s at %s", status.Version, e.Daemon.Socket.File)
-	if status.Version != wire.Release && e.Daemon.Socket.Personal {
-		e.Add("daemon", checklist.Warn, "credd stop",
+	e.pass("daemon", "credd %s at %s", status.Version, e.daemon.Socket.File)
+	if status.Version != wire.Release && e.daemon.Socket.Personal {
+		e.add("daemon", Warn, "credd stop",
 			"the daemon is not of this release, %s", wire.Release)
 	}
 	e.checkConfig(status.Config)
+	e.checkVariables(source)
 	if len(status.Config.Rules)+len(status.Config.SSHKeys)+len(status.Config.AWSProfiles) > 0 {
 		e.checkVaults(status)
 	}
@@ -44,37 +44,48 @@ func (e *exam) checkDaemon(source config.Source) (_ wire.StatusReport, reached b
 
 // status reaches the daemon as a helper would, and has it catch up with its file.
 func (e *exam) status() (wire.StatusReport, error) {
-	if err := e.Daemon.Start(); err != nil {
+	if err := e.daemon.Start(); err != nil {
 		return wire.StatusReport{}, err
 	}
-	if err := e.Daemon.Reload(); err != nil {
+	if err := e.daemon.Reload(); err != nil {
 		return wire.StatusReport{}, err
 	}
-	return e.Daemon.Status()
+	return e.daemon.Status()
 }
 
 func (e *exam) checkConfig(c wire.ConfigReport) {
 	if c.ReloadError != "" {
-		e.Add("config", checklist.Fail,
+		e.add("config", Fail,
 			"correct the file; the last good config is in force meanwhile", "%s", c.ReloadError)
 	}
-	e.Pass("config", "%s", strings.Join(append([]string{cmp.Or(c.File, "flags")}, c.Includes...), ", "))
+	e.pass("config", "%s", strings.Join(append([]string{cmp.Or(c.File, "flags")}, c.Includes...), ", "))
 	switch {
-	case len(c.Rules)+len(c.SSHKeys)+len(c.AWSProfiles) > 0, e.Needs.Remember:
-	case c.HiddenRules > 0 && e.Daemon.Socket.Personal:
-		e.Add("rule", checklist.Warn, "", "the allow_uids of each rule leaves out uid %d", os.Geteuid())
+	case len(c.Rules)+len(c.SSHKeys)+len(c.AWSProfiles) > 0, e.needs.Remember:
+	case c.HiddenRules > 0 && e.daemon.Socket.Personal:
+		e.add("rule", Warn, "", "the allow_uids of each rule leaves out uid %d", os.Geteuid())
 	default:
-		e.Add("rule", checklist.Fail, "add a rule to the config",
+		e.add("rule", Fail, "add a rule to the config",
 			"no rule exists for uid %d", os.Geteuid())
+	}
+}
+
+// checkVariables names those that the vault command would act on, and credd does not.
+func (e *exam) checkVariables(source config.Source) {
+	c, err := source.Load()
+	if err != nil {
+		return // there is no config here, or the daemon has named its fault
+	}
+	for _, name := range c.IgnoredVariables() {
+		e.add("config", Warn, "unset it, or put its setting in the config's vault block", "%s is set, and credd ignores it", name)
 	}
 }
 
 // checkAgent only warns, since ssh's config has many ways to name an agent.
 func (e *exam) checkAgent() {
-	agent := e.Daemon.Socket.Agent().File
-	sshConfig, _ := os.ReadFile(filepath.Join(e.Home, ".ssh", "config"))
+	agent := e.daemon.Socket.Agent().File
+	sshConfig, _ := os.ReadFile(filepath.Join(e.machine.Home, ".ssh", "config"))
 	if os.Getenv("SSH_AUTH_SOCK") != agent && !strings.Contains(string(sshConfig), agent) {
-		e.Add("ssh", checklist.Warn, "export SSH_AUTH_SOCK="+userfile.ShellQuote(agent),
+		e.add("ssh", Warn, "export SSH_AUTH_SOCK="+userfile.ShellQuote(agent),
 			"neither SSH_AUTH_SOCK nor an IdentityAgent in ~/.ssh/config names credd's agent")
 	}
 }

@@ -4,42 +4,77 @@
 package doctor
 
 import (
+	"slices"
+
 	"credd/internal/config"
+	"credd/internal/control"
+	"credd/internal/credential"
+	"credd/internal/rule"
 	"credd/internal/setup"
 	"credd/internal/socket"
 	"credd/internal/tool"
-	"credd/internal/tool/checklist"
+	"credd/internal/tool/lookup"
+	"credd/internal/tool/wiring"
 )
 
-// A Report is the whole checklist.
-type Report struct {
-	OK     bool              `json:"ok"`
-	Checks []checklist.Check `json:"checks"`
+// An exam is one run of the doctor.
+type exam struct {
+	checklist
+	machine *tool.Machine
+	daemon  control.Client
+	vault   *vaultLogins
+	needs   wiring.Needs
+	named   map[rivalKey]bool // the rivals that have a line
+	// forceIsSafe has what forceLosesNothing has found so far.
+	forceIsSafe map[credential.Client]bool
 }
 
-// An exam is the checklist so far.
-type exam struct{ checklist.Exam }
+func newExam(machine *tool.Machine, daemon control.Client) *exam {
+	return &exam{
+		checklist: newChecklist(), machine: machine, daemon: daemon,
+		vault: &vaultLogins{daemon: daemon}, named: map[rivalKey]bool{}, forceIsSafe: map[credential.Client]bool{},
+	}
+}
 
 // Examine checks the clients of this process's user, and the daemon at path.
 func Examine(path socket.Path, source config.Source) Report {
-	e := &exam{checklist.NewExam(path)}
+	scope := lookup.ScopeAt(path)
+	scope.InRepository = true
+	e := newExam(tool.Read(scope), control.Connect(path))
 	status, reached := e.checkDaemon(source)
-	for _, program := range tool.All {
-		program.Check(&e.Exam)
-	}
+	e.checkClients()
 	// setup also wires the rules that the daemon hides from this uid, and those
 	// would look like leftovers.
 	if reached && path.Personal && status.Config.HiddenRules == 0 {
 		e.checkDrift()
 	}
-	return Report{OK: !e.Failed(), Checks: e.Checks}
+	return Report{OK: !e.hasFailed(), Checks: e.checks}
+}
+
+// Diagnose returns the worst that doctor would say of how one program gets its login
+// for a URL, which the pattern of a rule matches. If offline, it does not ask Vault, and
+// so advises giving up no login.
+func Diagnose(
+	machine *tool.Machine, daemon control.Client, program tool.Program, pattern rule.Pattern, url string, offline bool,
+) (_ Check, found bool) {
+	e := newExam(machine, daemon)
+	status, _ := daemon.Status() // the daemon has just named the rule
+	e.vault.refused, e.vault.offline = status.Refused, offline
+	e.needs = wiring.NeedsOfReport(status.Config)
+	e.checkURL(program, pattern, url)
+	if i := slices.IndexFunc(e.checks, func(c Check) bool { return c.Status == Fail }); i >= 0 {
+		return e.checks[i], true
+	}
+	if len(e.checks) == 0 {
+		return Check{}, false
+	}
+	return e.checks[0], true
 }
 
 // checkDrift finds wiring that is left over from an earlier config.
 func (e *exam) checkDrift() {
-	path, behind := setup.Behind(e.Needs)
+	path, behind := setup.Behind(e.needs)
 	if behind {
-		e.Add("setup", checklist.Fail, checklist.RunSetup,
-			"%s is no longer what the config calls for", path)
+		e.add("setup", Fail, lookup.RunSetup, "%s is no longer what the config calls for", path)
 	}
 }

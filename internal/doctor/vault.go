@@ -7,7 +7,6 @@ import (
 
 	"credd/internal/credential"
 	"credd/internal/failure"
-	"credd/internal/tool/checklist"
 	"credd/internal/wire"
 )
 
@@ -27,18 +26,18 @@ func (e *exam) checkVaults(status wire.StatusReport) {
 		e.probe("profile", name, credential.AWS)
 	}
 	// A probe may have found a newer value, which ends a refusal.
-	if after, err := e.Daemon.Status(); err == nil {
-		status, e.Refused = after, after.Refused
+	if after, err := e.daemon.Status(); err == nil {
+		status, e.vault.refused = after, after.Refused
 	}
 	for _, login := range status.LoginsInUse() {
 		if login.LimitedUses {
-			e.Add("login", checklist.Warn, "log in with a role or token that has no num_uses",
+			e.add("login", Warn, "log in with a role or token that has no num_uses",
 				"%sthe token has num_uses: credd's own calls spend them, "+
 					"and it mints nothing on such a token", prefix(login))
 		}
 	}
 	for _, r := range status.Refused {
-		e.Add("host", checklist.Fail,
+		e.add("host", Fail,
 			fmt.Sprintf("put a login that works in %s; `credd check` tries it, "+
 				"and `credd flush %s` forgets the refusal", r.Path, r.Host),
 			"%s refused the login that %s got from %s", r.Host, r.Client, r.Path)
@@ -60,19 +59,19 @@ func (e *exam) checkLogins(status wire.StatusReport) (failed map[string]bool) {
 	errs := make([]error, len(logins))
 	var asking sync.WaitGroup
 	for i, login := range logins {
-		asking.Go(func() { errs[i] = e.Daemon.CheckLogin(login.Name) })
+		asking.Go(func() { errs[i] = e.daemon.CheckLogin(login.Name) })
 	}
 	asking.Wait()
 
 	failed = map[string]bool{}
 	for i, login := range logins {
 		if errs[i] == nil {
-			e.Add("login", checklist.Pass, "", "%s%s at %s", prefix(login), login.Method, login.Address)
+			e.add("login", Pass, "", "%s%s at %s", prefix(login), login.Method, login.Address)
 			continue
 		}
 		cause := failure.From(errs[i])
 		failed[login.Name] = true
-		e.Add("login", checklist.Fail, cause.Hint,
+		e.add("login", Fail, cause.Hint,
 			"%s%s", prefix(login), strings.TrimPrefix(cause.Message, prefix(login)))
 	}
 	return failed
@@ -83,12 +82,12 @@ func (e *exam) probe(check, name string, clients ...credential.Client) {
 	var findings []string
 	who := map[string][]credential.Client{}
 	for _, client := range clients {
-		finding, err := e.Daemon.Probe(client, name)
-		if err != nil && failure.From(err).Login && e.Failed() {
+		finding, err := e.daemon.Probe(client, name)
+		if err != nil && failure.From(err).Login && e.hasFailed() {
 			return // the login's own line says it
 		}
 		if err != nil {
-			e.AddError(check, err)
+			e.addError(check, err)
 			return
 		}
 		if who[finding] == nil {
@@ -101,5 +100,5 @@ func (e *exam) probe(check, name string, clients ...credential.Client) {
 			findings[i] += " (" + credential.JoinClients(who[finding]) + ")"
 		}
 	}
-	e.Add(check, checklist.Pass, "", "%s: %s", name, strings.Join(findings, "; "))
+	e.add(check, Pass, "", "%s: %s", name, strings.Join(findings, "; "))
 }

@@ -63,14 +63,16 @@ func (s Setting) Runs(program string) bool { return path.Base(s.Program()) == pr
 // IsCredd reports whether a helper runs credd's program, and nothing else.
 func (s Setting) IsCredd() bool { return s.Runs(CreddHelper) }
 
-// Title names a helper and its place, without its arguments, which may hold a secret.
-func (s Setting) Title() string {
-	name := "a shell helper"
+// Label names a helper without its arguments, which may hold a secret.
+func (s Setting) Label() string {
 	if program := s.Program(); program != "" {
-		name = fmt.Sprintf("the helper %q", strings.TrimPrefix(path.Base(program), "git-credential-"))
+		return fmt.Sprintf("the helper %q", strings.TrimPrefix(path.Base(program), "git-credential-"))
 	}
-	return name + " in " + s.Place()
+	return "a shell helper"
 }
+
+// Title names a helper and its place.
+func (s Setting) Title() string { return s.Label() + " in " + s.Place() }
 
 // UnsetCommand returns the command that takes a helper out of its file, and leaves
 // the key's other values. It spells only the start of the value, since the rest may

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
-	"credd/internal/credfile"
 	"credd/internal/failure"
 	"credd/internal/rule"
 	"credd/internal/setup"
@@ -33,11 +31,11 @@ func (m *move) connect(ctx context.Context, found scanned) (*daemon, error) {
 		return nil, err
 	}
 
-	var take []string
+	var served map[string]bool
 	if o.DryRun {
-		take = markCompared(d, report.Logins)
+		served = markCompared(d, report.Logins)
 	} else {
-		take, err = checkAll(ctx, newGate(d, m.vaults), report, found.others())
+		served, err = checkAll(ctx, newGate(d, m.vaults), report, found.others)
 	}
 	if err != nil || !slices.ContainsFunc(report.Logins, (*Item).inVault) {
 		return nil, err
@@ -56,15 +54,14 @@ func (m *move) connect(ctx context.Context, found scanned) (*daemon, error) {
 		if err := found.checkCurrent(); err != nil {
 			return err
 		}
-		p.TakeRegistries = take
-		return setup.Wire(p, needs)
+		return setup.Wire(p, needs, setup.Consent{Served: served})
 	})
 }
 
 // checkAll puts every login that has a rule to the gate, and corrects the items'
 // outcomes. It fails if wiring the clients would cost one of them its login, and
-// otherwise returns the hosts whose guarded entries credd may take over.
-func checkAll(ctx context.Context, g *gate, report *Report, others []*credfile.Login) (take []string, _ error) {
+// otherwise says for each host whether credd may take over its guarded entries.
+func checkAll(ctx context.Context, g *gate, report *Report, others []*Item) (map[string]bool, error) {
 	d, items := g.daemon, report.Logins
 	if !slices.ContainsFunc(items, func(item *Item) bool { return d.ruleFor(item.Login) != nil }) {
 		return nil, nil
@@ -72,15 +69,10 @@ func checkAll(ctx context.Context, g *gate, report *Report, others []*credfile.L
 	if err := d.catchUp(); err != nil {
 		return nil, err
 	}
-	all := slices.Clone(items)
-	for _, l := range others {
-		all = append(all, &Item{Login: l})
-	}
-
 	served := map[string]bool{}     // by host: whether each guarded entry in use is
 	hasDefault := map[string]bool{} // by pattern: whether its first account has been met
 	isDown := map[string]bool{}     // by the name of a Vault
-	for _, item := range all {
+	for _, item := range slices.Concat(items, others) {
 		r := d.ruleFor(item.Login)
 		if r == nil {
 			continue
@@ -88,7 +80,7 @@ func checkAll(ctx context.Context, g *gate, report *Report, others []*credfile.L
 		stored := item.inVault()
 		err := g.check(ctx, item.Login)
 		// A rule for every host leaves the client's own files ahead of credd.
-		displaced := item.InUse() && item.Standing == credfile.Displaced && r.Pattern.Labels != nil
+		displaced := item.InUse() && item.displaced && !item.guarded && r.Pattern.Labels != nil
 		if err == nil && displaced && !hasDefault[item.Pattern] {
 			hasDefault[item.Pattern] = true
 			err = g.checkAs(ctx, item.Login, "")
@@ -107,13 +99,12 @@ func checkAll(ctx context.Context, g *gate, report *Report, others []*credfile.L
 			isDown[r.Vault] = true
 			report.Failures = append(report.Failures, fmt.Errorf("a login stays on disk, since Vault cannot confirm it: %w", err))
 		}
-		if item.InUse() && item.Standing == credfile.Guarded {
+		if item.InUse() && item.guarded {
 			earlier, seen := served[item.Host()]
 			served[item.Host()] = err == nil && (earlier || !seen)
 		}
 	}
-	maps.DeleteFunc(served, func(_ string, isServed bool) bool { return !isServed })
-	return slices.Sorted(maps.Keys(served)), nil
+	return served, nil
 }
 
 func ruleFallsShort(r *rule.Rule, err error) string {
@@ -136,16 +127,17 @@ func refuseToWire(item *Item, r *rule.Rule, err error) error {
 }
 
 // markCompared is checkAll for a dry run, which starts no daemon.
-func markCompared(d *daemon, items []*Item) (take []string) {
+func markCompared(d *daemon, items []*Item) map[string]bool {
+	served := map[string]bool{}
 	for _, item := range items {
 		if r := d.ruleFor(item.Login); r != nil && item.Outcome == Skipped {
 			item.set(Compared, "with what the rule at "+r.Source+" serves")
 		}
-		if item.inVault() && item.Standing == credfile.Guarded {
-			take = append(take, item.Host())
+		if item.inVault() && item.guarded {
+			served[item.Host()] = true
 		}
 	}
-	return take
+	return served
 }
 
 // carryOut makes changes to the home, or in a dry run plans them, and reports them.

@@ -24,8 +24,7 @@ type daemon struct {
 // gone tomorrow, so what that one serves proves nothing.
 func (d *daemon) catchUp() error {
 	client := control.Connect(d.socket)
-	// Any question of this kind starts the daemon, and this one costs Vault nothing.
-	if _, err := client.Explain("", credential.ParseAddress("credd.invalid")); err != nil {
+	if err := client.Start(); err != nil {
 		return err
 	}
 	status, err := client.Status()

@@ -132,10 +132,10 @@ func FuzzPlan(f *testing.F) {
 			return
 		}
 		file := load(format, "file", raw)
-		items := itemsOf([]*credfile.File{file})
+		items := foreignItems(file)
 		for _, h := range plan(items, nil, Options{Prefix: "kv/me"}, new(rule.Set)) {
 			for _, item := range h.items {
-				if item.InUse() && item.Standing != credfile.Preferred && !h.secret.gives(item.Login) {
+				if item.needsSecret() && !h.secret.gives(item.Login) {
 					t.Errorf("%s would lose its login", item.Where())
 				}
 			}

@@ -76,7 +76,7 @@ func addFile(report *Report, title, name string, raw []byte) {
 	if file.Err != nil {
 		report.Failures = append(report.Failures, unreadable(file))
 	}
-	report.Logins = append(report.Logins, itemsOf([]*credfile.File{file})...)
+	report.Logins = append(report.Logins, foreignItems(file)...)
 }
 
 // addSecret adds the logins of a Secret. It returns false if one lacks a host.
@@ -145,7 +145,7 @@ func (in Input) addHostless(report *Report, secrets []kubesecret.Secret) error {
 // returns false, and adds nothing, if no rule could match the URL.
 func addPassword(report *Report, s kubesecret.Secret, client credential.Client, url string) bool {
 	value := func(key string) string { return credential.TrimLineEnd(s.Data[key].Reveal()) }
-	login := &credfile.Login{Client: cmp.Or(client, credential.Git), File: s.Name, Standing: credfile.Displaced}
+	login := &credfile.Login{Client: cmp.Or(client, credential.Git), File: s.Name}
 	login.Credential.Password = credential.NewSecret(value("password"))
 	traits := login.Client.Traits()
 	if traits.HasUsername {
@@ -159,6 +159,6 @@ func addPassword(report *Report, s kubesecret.Secret, client credential.Client, 
 	}
 	login.Pattern = strings.Join(append([]string{target.Origin()}, target.Path...), "/")
 	login.URL = login.Pattern
-	report.Logins = append(report.Logins, &Item{Login: login})
+	report.Logins = append(report.Logins, &Item{Login: login, standing: standing{foreign: true}})
 	return true
 }

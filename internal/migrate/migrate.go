@@ -58,6 +58,7 @@ const (
 // An Item is one login, and what became of it.
 type Item struct {
 	*credfile.Login
+	standing
 	Outcome Outcome
 	Detail  string // its Vault path or its rule, or else the reason for the outcome
 }
@@ -112,7 +113,7 @@ func start(o Options, report *Report) (*move, error) {
 func FromDisk(ctx context.Context, o Options, names []string, remove bool) (*Report, error) {
 	report := new(Report)
 	found, err := scan(names)
-	if err != nil || len(credfile.Logins(found.chosen)) == 0 {
+	if err != nil || len(found.items) == 0 {
 		report.Failures = found.unreadable()
 		return report, err
 	}
@@ -146,8 +147,8 @@ func (m *move) moveIn(ctx context.Context, found scanned) (*daemon, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.report.Logins = itemsOf(found.chosen)
-	hosts := plan(m.report.Logins, found.others(), m.Options, c.Config.Rules)
+	m.report.Logins = found.items
+	hosts := plan(m.report.Logins, found.others, m.Options, c.Config.Rules)
 	// Vault is left alone if the config could not take the rules.
 	if _, err := setup.AddRules(m.Source, newRules(hosts)...); err != nil {
 		return nil, err

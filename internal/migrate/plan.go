@@ -18,7 +18,7 @@ type host struct {
 	client  credential.Client
 	pattern rule.Pattern
 	items   []*Item
-	others  []*credfile.Login // in files that are not being imported
+	others  []*Item // in files that are not being imported
 
 	// The rest is set for a host that moves.
 	moving  []*Item
@@ -28,7 +28,7 @@ type host struct {
 }
 
 // plan returns the hosts that can move, and gives every other item its outcome.
-func plan(items []*Item, others []*credfile.Login, o Options, rules *rule.Set) []*host {
+func plan(items []*Item, others []*Item, o Options, rules *rule.Set) []*host {
 	byKey := map[string]*rule.Rule{}
 	for _, r := range rules.All() {
 		for _, client := range r.Clients {
@@ -60,7 +60,7 @@ func plan(items []*Item, others []*credfile.Login, o Options, rules *rule.Set) [
 	return moving
 }
 
-func groupByHost(items []*Item, others []*credfile.Login) []*host {
+func groupByHost(items []*Item, others []*Item) []*host {
 	var hosts []*host
 	byKey := map[string]*host{}
 	for _, item := range items {
@@ -75,9 +75,9 @@ func groupByHost(items []*Item, others []*credfile.Login) []*host {
 		}
 		byKey[key].items = append(byKey[key].items, item)
 	}
-	for _, l := range others {
-		if _, key, _ := patternOf(l); byKey[key] != nil {
-			byKey[key].others = append(byKey[key].others, l)
+	for _, other := range others {
+		if _, key, _ := patternOf(other.Login); byKey[key] != nil {
+			byKey[key].others = append(byKey[key].others, other)
 		}
 	}
 	return hosts
@@ -112,7 +112,7 @@ func (h *host) newRule(o Options) config.NewRule {
 		Clients:  []credential.Client{h.client},
 		Vault:    o.Vault,
 		Path:     rule.Literal(o.Prefix + "/" + place + "/" + leaf),
-		Writable: exact && finderOf(h.client).Writable,
+		Writable: exact && !h.client.Traits().ReportsOutcome, // its login command has to keep working
 	}
 }
 
@@ -127,7 +127,7 @@ func readsOnly(r *rule.Rule, want config.NewRule) bool {
 // theirs from a rule for many hosts. An exact rule would change theirs.
 func (h *host) spareWiderRule(rules *rule.Set) {
 	for _, item := range h.items {
-		if r := matchOf(rules, item.Login).Rule; r != nil && item.BesideCredd {
+		if r := matchOf(rules, item.Login).Rule; r != nil && item.besideCredd {
 			item.Unfit = cmp.Or(item.Unfit,
 				"a rule would replace the login that other programs get from the rule at "+r.Source)
 		}
@@ -177,24 +177,24 @@ func (h *host) chooseSecret() bool {
 
 // obstacle returns a login that works today, and would not with the host's secret.
 func (h *host) obstacle() *credfile.Login {
-	isDisplaced := func(l *credfile.Login) bool { return l.InUse() && l.Standing != credfile.Preferred }
 	// The account that the client takes unless it is told another must stay the first.
-	if i := slices.IndexFunc(h.others, isDisplaced); i >= 0 {
-		if usual, _ := h.secret.answerTo(h.others[i], ""); !h.others[i].Is(usual) {
-			return h.others[i]
+	if i := slices.IndexFunc(h.others, (*Item).needsSecret); i >= 0 {
+		first := h.others[i].Login
+		if usual, _ := h.secret.answerTo(first, ""); !first.Is(usual) {
+			return first
 		}
 	}
-	all := slices.Clone(h.others)
-	for _, item := range h.items {
-		all = append(all, item.Login)
-	}
-	for _, l := range all {
-		if isDisplaced(l) && !h.secret.gives(l) {
-			return l
+	for _, item := range slices.Concat(h.others, h.items) {
+		if item.needsSecret() && !h.secret.gives(item.Login) {
+			return item.Login
 		}
 	}
 	return nil
 }
+
+// needsSecret reports whether the host's secret has to give this login, since the rule
+// takes its place.
+func (i *Item) needsSecret() bool { return i.InUse() && (i.displaced || i.foreign) }
 
 func whyNotServable(c credential.Credential) string {
 	switch {

@@ -8,7 +8,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"credd/internal/config"
-	"credd/internal/credfile"
 )
 
 // outcomes plans the import of items into a config, and returns a line for each.
@@ -70,7 +69,7 @@ func TestPlan(t *testing.T) {
 			want: []string{"import a.test: kv/a.test/docker"},
 		},
 	} {
-		got := outcomes(t, itemsOf([]*credfile.File{read(t, tt.file)}), tt.rules)
+		got := outcomes(t, foreignItems(read(t, tt.file)), tt.rules)
 		if diff := cmp.Diff(tt.want, got); diff != "" {
 			t.Errorf("%s:\n%s", name, diff)
 		}

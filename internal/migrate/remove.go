@@ -29,11 +29,11 @@ func (m *move) remove(ctx context.Context, names []string, d *daemon) error {
 	}
 
 	g := newGate(d, m.vaults)
-	for _, item := range itemsOf(found.chosen) {
+	for _, item := range found.items {
 		served, seen := wasServed[fingerprintOf(item.Login)]
 		switch err := g.check(ctx, item.Login); {
-		case err == nil && item.Unwired != "":
-			item.set(Kept, item.Unwired)
+		case err == nil && item.unwired != "":
+			item.set(Kept, item.unwired)
 		case err == nil:
 			item.set(Removed, "")
 		case !seen && d.ruleFor(item.Login) != nil:
@@ -68,7 +68,7 @@ func planRemoval(report *Report) {
 		if !item.inVault() {
 			continue
 		}
-		removal := &Item{Login: item.Login, Outcome: Removed}
+		removal := &Item{Login: item.Login, standing: item.standing, Outcome: Removed}
 		if item.Outcome == Compared {
 			removal.Detail = "if it is the same"
 		}
@@ -83,8 +83,8 @@ func keepWhatIsNeeded(removals []*Item) {
 	for _, item := range removals {
 		differs := func(l *credfile.Login) bool { return !l.Is(item.Credential) }
 		reason := item.Keep
-		if i := slices.IndexFunc(item.Hides, differs); i >= 0 {
-			other := item.Hides[i].Where()
+		if i := slices.IndexFunc(item.hides, differs); i >= 0 {
+			other := item.hides[i].Where()
 			reason = cmp.Or(reason, "the other login at "+other+" would be used; remove that first")
 		}
 		if reason != "" {

@@ -14,27 +14,17 @@ import (
 	"credd/internal/credential"
 	"credd/internal/credfile"
 	"credd/internal/failure"
-	"credd/internal/tool/docker"
-	"credd/internal/tool/git"
-	"credd/internal/tool/tofu"
+	"credd/internal/tool"
+	"credd/internal/tool/lookup"
 	"credd/internal/userfile"
 )
-
-// finders has a line for each tool that keeps logins on disk.
-func finders() []credfile.Finder {
-	return []credfile.Finder{git.Logins(), docker.Logins(), tofu.Logins()}
-}
-
-func finderOf(client credential.Client) credfile.Finder {
-	all := finders()
-	return all[slices.IndexFunc(all, func(f credfile.Finder) bool { return f.Client == client })]
-}
 
 // A scanned is the credentials files as they are at one moment.
 type scanned struct {
 	names  []string         // of the files that the user has named
 	chosen []*credfile.File // to import from
-	rest   []*credfile.File // the tools' other files, whose logins have to keep working
+	items  []*Item          // in those files
+	others []*Item          // in the tools' other files, which have to keep working
 }
 
 func scan(names []string) (scanned, error) {
@@ -43,23 +33,22 @@ func scan(names []string) (scanned, error) {
 		return scanned{}, failure.Fault.Failf("HOME is not set").
 			WithHint("set it, or give the file on stdin with `-`")
 	}
-	var known []*credfile.File
-	for _, finder := range finders() {
-		known = append(known, finder.Find(home)...)
-	}
-	if len(names) == 0 {
-		for _, file := range known {
+	machine := tool.Read(lookup.Scope{Home: home, Lasting: true})
+	known, judge := machine.Files(), newJudge(machine)
+	found, isChosen := scanned{names: names}, map[string]bool{}
+	for _, file := range known {
+		if len(names) == 0 {
 			keepIfShared(file)
 		}
-		return scanned{chosen: known}, nil
+		if len(names) == 0 || slices.ContainsFunc(names, file.IsAt) {
+			found.chosen, isChosen[file.Path] = append(found.chosen, file), true
+		}
 	}
-
-	found := scanned{names: names}
-	for _, file := range known {
-		if slices.ContainsFunc(names, file.IsAt) {
-			found.chosen = append(found.chosen, file)
+	for _, item := range judge.known(known) {
+		if isChosen[item.File] {
+			found.items = append(found.items, item)
 		} else {
-			found.rest = append(found.rest, file)
+			found.others = append(found.others, item)
 		}
 	}
 	for _, name := range names {
@@ -70,20 +59,9 @@ func scan(names []string) (scanned, error) {
 		if err != nil {
 			return scanned{}, err
 		}
-		guard(home, file.Logins)
-		found.chosen = append(found.chosen, file)
+		found.chosen, found.items = append(found.chosen, file), append(found.items, judge.named(file)...)
 	}
 	return found, nil
-}
-
-// guard has the tool look at the logins of a file that is not one of its own.
-func guard(home string, logins []*credfile.Login) {
-	if len(logins) == 0 {
-		return
-	}
-	if finder := finderOf(logins[0].Client); finder.Guard != nil {
-		finder.Guard(home, logins)
-	}
 }
 
 func keepIfShared(file *credfile.File) {
@@ -116,14 +94,6 @@ func load(format *credfile.Format, name string, raw []byte) *credfile.File {
 	return file
 }
 
-func formats() []*credfile.Format {
-	var all []*credfile.Format
-	for _, finder := range finders() {
-		all = append(all, finder.Formats...)
-	}
-	return all
-}
-
 // recognise returns the format that a file's text has, or else the one that its
 // name promises, so that a broken file gets its own format's error. It returns
 // nil for neither.
@@ -131,7 +101,7 @@ func recognise(name string, raw []byte) *credfile.Format {
 	text, _ := userfile.Decode(raw)
 	text = bytes.ReplaceAll(bytes.TrimSpace(text), []byte("\r"), []byte("\n"))
 	var named *credfile.Format
-	for _, format := range formats() {
+	for _, format := range tool.Formats() {
 		if format.Fits(text) {
 			return format
 		}
@@ -142,15 +112,19 @@ func recognise(name string, raw []byte) *credfile.Format {
 	return named
 }
 
+// mainFormat returns the format in which Vault keeps several logins of a client's host.
+func mainFormat(client credential.Client) *credfile.Format {
+	all := tool.Formats()
+	return all[slices.IndexFunc(all, func(f *credfile.Format) bool { return f.Client == client })]
+}
+
 func knownFiles() string {
 	var names []string
-	for _, format := range formats() {
+	for _, format := range tool.Formats() {
 		names = append(names, format.Names[0])
 	}
 	return strings.Join(names, ", ")
 }
-
-func (s scanned) others() []*credfile.Login { return credfile.Logins(s.rest) }
 
 // A fingerprint is equal for two entries with the same login for the same address.
 type fingerprint [sha256.Size]byte
@@ -170,9 +144,8 @@ func (s scanned) checkCurrent() error {
 	if err != nil {
 		return err
 	}
-	all := func(s scanned) []*credfile.Login { return credfile.Logins(slices.Concat(s.chosen, s.rest)) }
-	same := func(a, b *credfile.Login) bool { return fingerprintOf(a) == fingerprintOf(b) }
-	if !slices.EqualFunc(all(s), all(now), same) {
+	same := func(a, b *Item) bool { return fingerprintOf(a.Login) == fingerprintOf(b.Login) }
+	if !slices.EqualFunc(slices.Concat(s.items, s.others), slices.Concat(now.items, now.others), same) {
 		return errLoginsChanged
 	}
 	return nil
@@ -199,12 +172,4 @@ func cause(err error) string {
 		return failed.Err.Error()
 	}
 	return fmt.Sprint(err)
-}
-
-func itemsOf(files []*credfile.File) []*Item {
-	var items []*Item
-	for _, l := range credfile.Logins(files) {
-		items = append(items, &Item{Login: l})
-	}
-	return items
 }

@@ -20,7 +20,7 @@ func plainSecret(fields credential.Fields, client credential.Client) secret {
 // secretFor returns the secret for one host's logins, as far as one can hold them.
 func secretFor(logins []*credfile.Login) secret {
 	first := logins[0]
-	if document := finderOf(first.Client).Document; document != nil {
+	if document := mainFormat(first.Client).Document; document != nil {
 		if fields := document(logins); fields != nil {
 			return plainSecret(fields, first.Client)
 		}

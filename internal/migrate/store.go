@@ -137,7 +137,7 @@ func sameFields(a, b credential.Fields) bool {
 
 // advice returns what the host's tool has to say about the logins that moved.
 func (h *host) advice() []error {
-	advise := finderOf(h.client).Advise
+	advise := mainFormat(h.client).Advise
 	if advise == nil || len(h.moving) == 0 {
 		return nil
 	}

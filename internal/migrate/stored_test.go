@@ -46,7 +46,7 @@ func TestSecretsOfTheFirstFormatStillOpen(t *testing.T) {
 	}
 
 	// A second import has to recognise them, or it would refuse to finish the job.
-	hosts := plan(itemsOf(files), nil, Options{Prefix: "secret/people/alice"}, c.Rules)
+	hosts := plan(newItems(files), nil, Options{Prefix: "secret/people/alice"}, c.Rules)
 	if len(hosts) != len(byPath) {
 		t.Fatalf("planned %d secrets, and Vault has %d", len(hosts), len(byPath))
 	}

@@ -169,6 +169,12 @@ func (p Pattern) ExactHost() (host string, ok bool) {
 	return p.Host("*"), ok
 }
 
+// IsOneHost reports whether the pattern is for the whole of one host, and no other.
+func (p Pattern) IsOneHost() bool {
+	_, isExact := p.ExactName()
+	return isExact && p.Segments == nil
+}
+
 // Host returns host[:port], with each wildcard label spelled as given.
 func (p Pattern) Host(wildcard string) string {
 	if p.Labels == nil {

@@ -35,13 +35,12 @@ func (o Options) Steps() (wiring.Steps, error) {
 	if err != nil {
 		return nil, err
 	}
-	takeovers := trial.Takeovers
+	asked := takeovers(trial.Home, first.needs, Consent{Force: o.Force})
 	for _, r := range first.corrected {
 		// Its host is credd's already, so no helper could keep it. But the path is new.
-		noHelper := func() string { return "" }
-		takeovers = append(takeovers, wiring.Takeover{Client: r.Clients[0], Pattern: r.Pattern, Helper: noHelper})
+		asked = append(asked, takeover{Client: r.Clients[0], Pattern: r.Pattern})
 	}
-	checked := o.checkTakeovers(first.shell, takeovers)
+	checked := o.checkTakeovers(first.shell, asked)
 	return func(p *wiring.Plan) error {
 		_, err := o.configure(p, checked)
 		p.Notes = append(p.Notes, checked.notes...)
@@ -54,11 +53,11 @@ func (o Options) configFile() string { return cmp.Or(o.Source.File, socket.UserC
 // A configured is what planning has found out about the config.
 type configured struct {
 	shell     *config.Config // as this shell sees it, with its flags and variables
+	needs     wiring.Needs   // of the config that is saved
 	corrected []*rule.Rule   // as they were before a flag gave them another path
 }
 
 func (o Options) configure(p *wiring.Plan, checked verdict) (configured, error) {
-	p.Force = o.Force
 	path := o.configFile()
 	info, err := os.Stat(path)
 	if err == nil && !info.Mode().IsRegular() {
@@ -86,7 +85,8 @@ func (o Options) configure(p *wiring.Plan, checked verdict) (configured, error) 
 			p.Notes.Addf("`credd explain URL` shows how a request is answered", "%s", warning)
 		}
 	}
-	return configured{shell, edited.Corrected}, Wire(p, checked.narrow(wiring.NeedsOf(saved)))
+	needs := wiring.NeedsOf(saved)
+	return configured{shell, needs, edited.Corrected}, Wire(p, checked.narrow(needs), Consent{Force: o.Force})
 }
 
 // planConfig writes a first config, or edits the one at path.

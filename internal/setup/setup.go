@@ -46,14 +46,16 @@ func Preview(steps wiring.Steps) (*wiring.Plan, error) {
 	return p, nil
 }
 
-// Wire plans what makes every tool call credd for n, and for no more.
-func Wire(p *wiring.Plan, n wiring.Needs) error {
+// Wire plans what makes every tool call credd for n, and for no more. It leaves out what
+// would displace a source without consent.
+func Wire(p *wiring.Plan, n wiring.Needs, consent Consent) error {
 	for _, name := range wiring.Programs {
 		if !userfile.Exists(filepath.Join(p.Bin, name)) {
 			return failure.Fault.Failf("%s is not beside credd in %s", name, p.Bin).
 				WithHint("install all four programs in one folder")
 		}
 	}
+	n = consent.holdBack(readMachine(p.Home), n, &p.Notes)
 	p.Ledger.Socket = socket.PersonalPaths()[0].File
 	for _, program := range tool.All {
 		if err := program.WireHome(p, n); err != nil {
@@ -86,7 +88,7 @@ func Behind(n wiring.Needs) (path string, behind bool) {
 	p, err := Preview(func(p *wiring.Plan) error {
 		// `credd run` records neither of these, and the first release no socket.
 		if p.Ledger.Socket != "" || len(p.Ledger.Edits) > 0 {
-			_ = Wire(p, n) // a file that cannot be parsed is not thereby out of date
+			_ = Wire(p, n, Consent{}) // a file that cannot be parsed is not thereby out of date
 		}
 		return nil
 	})

@@ -13,6 +13,8 @@ import (
 	"credd/internal/failure"
 	"credd/internal/rule"
 	"credd/internal/socket"
+	"credd/internal/tool"
+	"credd/internal/tool/lookup"
 	"credd/internal/tool/wiring"
 	"credd/internal/vault"
 	"credd/internal/wire"
@@ -23,23 +25,50 @@ const (
 	maxWarnings  = 5
 )
 
+// A takeover is a pattern for which a client is about to call credd for the first time.
+type takeover struct {
+	Client  credential.Client
+	Pattern rule.Pattern
+	// Displaced is what may have a login for it now, or the zero source.
+	Displaced lookup.Source
+}
+
+// takeovers returns those that wiring a home for n would make. A rule for every host
+// makes none, since it leaves the user's helpers in place.
+func takeovers(home string, n wiring.Needs, consent Consent) []takeover {
+	machine := readMachine(home)
+	n = consent.holdBack(machine, n, new(wiring.Notes))
+	var found []takeover
+	for _, client := range credential.Clients {
+		programs := machine.Programs()
+		main := programs[slices.IndexFunc(programs, func(p tool.Program) bool { return p.Client == client })]
+		for _, pattern := range n.For(client) {
+			t := takeover{Client: client, Pattern: pattern}
+			displaced := machine.Displaced(client, pattern)
+			if i := slices.IndexFunc(displaced, func(d lookup.Displaced) bool { return !d.Guarded }); i >= 0 {
+				t.Displaced = displaced[i].Source
+			}
+			_, asksCredd := main.Sources(pattern.URL("probe")).BeforeCredd()
+			if pattern.Labels != nil && (!asksCredd || len(displaced) > 0) {
+				found = append(found, t)
+			}
+		}
+	}
+	return found
+}
+
 // A verdict is what Vault has said of the rules that are about to be wired.
 type verdict struct {
 	// postponed are the takeovers whose rule gives no login, where a helper of the
 	// user's does. That helper keeps the host until a later setup.
-	postponed []wiring.Takeover
+	postponed []takeover
 	notes     wiring.Notes
 }
 
 // narrow returns n without what is postponed.
 func (v verdict) narrow(n wiring.Needs) wiring.Needs {
 	for _, t := range v.postponed {
-		isIt := func(p rule.Pattern) bool { return p.Text == t.Pattern.Text }
-		if t.Client == credential.Git {
-			n.Git = slices.DeleteFunc(n.Git, isIt)
-		} else {
-			n.Docker = slices.DeleteFunc(n.Docker, isIt)
-		}
+		n = n.Without(t.Client, func(p rule.Pattern) bool { return p.Text == t.Pattern.Text })
 	}
 	return n
 }
@@ -47,20 +76,22 @@ func (v verdict) narrow(n wiring.Needs) wiring.Needs {
 // CheckedNeeds returns those of c, less the hosts that setup would leave to a
 // helper of the user's. The rules for the patterns in trusted are not asked about.
 func CheckedNeeds(c *config.Config, daemon socket.Path, trusted []string) (wiring.Needs, wiring.Notes, error) {
-	trial, err := Preview(func(p *wiring.Plan) error { return Wire(p, wiring.NeedsOf(c)) })
+	home, err := homeDir()
 	if err != nil {
 		return wiring.Needs{}, nil, err
 	}
-	takeovers := slices.DeleteFunc(trial.Takeovers, func(t wiring.Takeover) bool {
-		return slices.Contains(trusted, t.Pattern.Text)
+	trusted = slices.Sorted(slices.Values(trusted))
+	untrusted := slices.DeleteFunc(takeovers(home, wiring.NeedsOf(c), Consent{}), func(t takeover) bool {
+		_, isTrusted := slices.BinarySearch(trusted, t.Pattern.Text)
+		return isTrusted
 	})
-	checked := Options{Source: config.Source{File: c.File}, Socket: daemon}.checkTakeovers(c, takeovers)
+	checked := Options{Source: config.Source{File: c.File}, Socket: daemon}.checkTakeovers(c, untrusted)
 	return checked.narrow(wiring.NeedsOf(c)), checked.notes, nil
 }
 
 // checkTakeovers asks Vault about each takeover's rule. With Force it postpones none,
 // and neither does it where Vault gives no answer, as without a login.
-func (o Options) checkTakeovers(c *config.Config, takeovers []wiring.Takeover) verdict {
+func (o Options) checkTakeovers(c *config.Config, takeovers []takeover) verdict {
 	if len(takeovers) == 0 {
 		return verdict{}
 	}
@@ -91,14 +122,13 @@ func (o Options) checkTakeovers(c *config.Config, takeovers []wiring.Takeover) v
 			unasked[r.Vault] = true
 			continue
 		}
-		helper := t.Helper()
 		switch {
-		case helper != "" && !o.Force:
+		case t.Displaced.Exists() && !o.Force:
 			warned[r] = true
 			v.postponed = append(v.postponed, t)
 			v.notes.Addf(cause.Hint+"; then run `credd setup` again, or add --force to wire it as it is",
 				"%s is not wired for %s, and keeps %s, since the rule in %s gives no login: %s",
-				t.Client, t.Pattern.Text, helper, o.configFile(), cause.Message)
+				t.Client, t.Pattern.Text, t.Displaced, o.configFile(), cause.Message)
 		case !warned[r] && len(warned) < maxWarnings:
 			warned[r] = true
 			v.notes.Addf(cause.Hint, "the rule for %s gives no login yet: %s", t.Pattern.Text, cause.Message)
@@ -108,7 +138,7 @@ func (o Options) checkTakeovers(c *config.Config, takeovers []wiring.Takeover) v
 }
 
 // ruleFor returns nil if the takeover's rule is for other users alone.
-func ruleFor(t wiring.Takeover, rules map[string][]*rule.Rule) *rule.Rule {
+func ruleFor(t takeover, rules map[string][]*rule.Rule) *rule.Rule {
 	for _, r := range rules[t.Pattern.URL("*")] {
 		if r.Pattern.Text == t.Pattern.Text && r.Serves(t.Client, socket.Self().UID) {
 			return r
@@ -118,7 +148,7 @@ func ruleFor(t wiring.Takeover, rules map[string][]*rule.Rule) *rule.Rule {
 }
 
 // probe returns why a takeover's rule gives no login, or nil. It mints nothing.
-func probe(ctx context.Context, b *broker.Broker, t wiring.Takeover) *failure.Error {
+func probe(ctx context.Context, b *broker.Broker, t takeover) *failure.Error {
 	req := wire.Request{Client: t.Client, Name: t.Pattern.Text}
 	finding, err := b.Probe(ctx, broker.Ask{Request: req, UID: socket.Self().UID})
 	if err == nil && finding == wire.NoCredential {

@@ -1,10 +1,10 @@
-// Package tool lists the tools whose own config credd knows. To add one, write
-// a package in this folder that implements Tool, and add a line to All.
+// Package tool lists the tools whose own config credd knows. Each has a package in
+// this folder with a Tool, which wires it, and a lookup.Model, which says where it
+// looks for a login. To add one, list those in All and in Read.
 package tool
 
 import (
 	"credd/internal/tool/aws"
-	"credd/internal/tool/checklist"
 	"credd/internal/tool/docker"
 	"credd/internal/tool/git"
 	"credd/internal/tool/tofu"
@@ -29,12 +29,9 @@ type Tool interface {
 	// WireVolume writes the tool's files in a sidecar's volume. It is called
 	// again with each new config.
 	WireVolume(v *wiring.Volume, n wiring.Needs) error
-	// Check tests the tool's config as this process sees it, and changes nothing.
-	Check(e *checklist.Exam)
 }
 
-// All lists the tools in the order in which they are wired and checked. tofu
-// comes after docker, since it leaves alone the registries that docker did.
+// All lists the tools in the order in which they are wired.
 var All = []Tool{
 	git.Tool{},
 	docker.Tool{},

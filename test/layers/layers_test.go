@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"tool"},
 	{"tool/tofu"}, // its OCI logins are docker's
 	{"tool/*"},
-	{"tool/checklist"},
+	{"tool/lookup"},
 	{"tool/wiring"},
 	{"helper/*"},
 	{"sshagent"},

@@ -20,6 +20,7 @@ type Login struct {
 	Server     string                // the entry's key
 	Line       int                   // counted from 1
 	Credential credential.Credential // its Password is unset if the entry holds none
+	HasAuth    bool                  // it has the member "auth", which alone podman and tofu read
 	Err        error                 // why the entry cannot be read
 }
 
@@ -52,7 +53,13 @@ func Logins(src []byte) ([]Login, error) {
 		}
 		seen[m.Name] = true
 		login := Login{Server: m.Name, Line: m.Line}
-		login.Credential, login.Err = decode(m)
+		var e entry
+		if json.Unmarshal(m.Value, &e) != nil {
+			login.Err = fmt.Errorf("line %d is not a docker login", m.Line)
+		} else {
+			login.HasAuth = e.Auth != ""
+			login.Credential, login.Err = e.decode(m.Line)
+		}
 		logins = append(logins, login)
 	}
 	slices.Reverse(logins)
@@ -80,11 +87,7 @@ func Entries(src []byte) (entries []jsondoc.Member, isFlat bool, _ error) {
 	return entries, false, nil
 }
 
-func decode(m jsondoc.Member) (credential.Credential, error) {
-	var e entry
-	if json.Unmarshal(m.Value, &e) != nil {
-		return credential.Credential{}, fmt.Errorf("line %d is not a docker login", m.Line)
-	}
+func (e entry) decode(line int) (credential.Credential, error) {
 	switch {
 	case e.IdentityToken != "":
 		e.Username, e.Password = TokenUser, e.IdentityToken
@@ -93,7 +96,7 @@ func decode(m jsondoc.Member) (credential.Credential, error) {
 		e.Username, e.Password, ok = splitAuth(e.Auth)
 		if !ok {
 			return credential.Credential{},
-				fmt.Errorf(`line %d has an "auth" that is not the base64 of user:password`, m.Line)
+				fmt.Errorf(`line %d has an "auth" that is not the base64 of user:password`, line)
 		}
 	}
 	switch {
@@ -101,7 +104,7 @@ func decode(m jsondoc.Member) (credential.Credential, error) {
 		return credential.Credential{Username: e.Username, Password: credential.NewSecret(e.Password)}, nil
 	case e.RegistryToken != "":
 		return credential.Credential{},
-			fmt.Errorf(`line %d has only a "registrytoken", which no credential helper can pass on`, m.Line)
+			fmt.Errorf(`line %d has only a "registrytoken", which no credential helper can pass on`, line)
 	}
 	return credential.Credential{}, nil
 }

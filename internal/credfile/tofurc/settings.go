@@ -42,13 +42,9 @@ type OCIDefaultBlock struct {
 	Files    []string `hcl:"docker_style_config_files"`
 }
 
-// ParseSettings decodes a CLI config with the library that tofu uses. Its error
-// holds nothing of the text.
+// ParseSettings decodes a CLI config with the library that tofu uses. Give it only a
+// text that Parse has taken, which bounds its depth. Its error holds nothing of the text.
 func ParseSettings(src []byte) (s Settings, err error) {
-	_, err = Parse(src) // for its limits, and since it names the line
-	if err != nil {
-		return Settings{}, err
-	}
 	invalid := errors.New("a block has a value of the wrong type")
 	defer func() {
 		if recover() != nil {

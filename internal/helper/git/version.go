@@ -23,11 +23,14 @@ func parseVersion(text string) int {
 	return 100*major + minor
 }
 
+// TakesHeader reports whether a git that prints this version takes a ready-made header.
+func TakesHeader(version string) bool { return parseVersion(version) >= firstWithHeader }
+
 // takesHeader reports whether the caller takes a ready-made header. git does so without
 // saying it when the first 401 is to a POST. Its version costs a process, so this is
 // for where a header is wanted.
 func (r invocation) takesHeader(q query, from caller) bool {
-	return q.takesHeader || from.isTransport && parseVersion(r.gitVersion()) >= firstWithHeader
+	return q.takesHeader || from.isTransport && TakesHeader(r.gitVersion())
 }
 
 // dropsHeader reports whether a git of this version leaves a ready-made header off a

@@ -10,10 +10,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"credd/internal/control"
 	"credd/internal/failure"
-	"credd/internal/socket"
-	"credd/internal/tool/checklist"
+	"credd/internal/tool/lookup"
 	"credd/internal/tool/wiring"
 	"credd/test/lab/seeded"
 )
@@ -175,27 +173,29 @@ func TestDoctorNamesWhatWins(t *testing.T) {
 	)
 	for _, c := range []struct {
 		config, credentials, variable string
-		status                        checklist.Status
-		detail                        string
+		minor                         bool
+		detail                        string // empty for no fault
 	}{
-		{wired, "[other]\n" + keys, "", checklist.Pass, "has credd's profiles"},
-		{"", "", "", checklist.Fail, "credd aws deploy"},
-		{strings.Replace(wired, "profile ", "", 1), "", "", checklist.Fail, "credd aws deploy"},
-		{wired + "sso_session = x", "", "", checklist.Fail, "sso_session in [profile work]"},
-		{wired, "[work]\n" + keys, "", checklist.Fail, "the keys of [work]"},
-		{wired, "", "AWS_ACCESS_KEY_ID", checklist.Warn, "AWS_ACCESS_KEY_ID is set, and wins"},
-		{wired, "", "AWS_WEB_IDENTITY_TOKEN_FILE", checklist.Warn, "AWS_WEB_IDENTITY_TOKEN_FILE is set, and wins"},
+		{wired, "[other]\n" + keys, "", false, ""},
+		{"", "", "", false, "credd aws deploy"},
+		{strings.Replace(wired, "profile ", "", 1), "", "", false, "credd aws deploy"},
+		{wired + "sso_session = x", "", "", false, "sso_session in [profile work]"},
+		{wired, "[work]\n" + keys, "", false, "credentials:2 wins"},
+		{wired, "", "AWS_ACCESS_KEY_ID", true, "AWS_ACCESS_KEY_ID is set, and wins"},
+		{wired, "", "AWS_WEB_IDENTITY_TOKEN_FILE", true, "AWS_WEB_IDENTITY_TOKEN_FILE is set, and wins"},
 	} {
 		home := newHome(t, c.config, c.credentials)
-		noDaemon := control.Connect(socket.Path{File: filepath.Join(home, socket.Name)})
-		e := &checklist.Exam{Home: home, Daemon: noDaemon, Needs: deploy}
 		if c.variable != "" {
 			t.Setenv(c.variable, "hidden")
 		}
-		Tool{}.Check(e)
-		last := e.Checks[len(e.Checks)-1]
-		if last.Status != c.status || !strings.Contains(last.Detail, c.detail) || strings.Contains(last.Detail, "hidden") {
-			t.Errorf("want %s %q, got %v", c.status, c.detail, e.Checks)
+		var last lookup.Fault
+		for _, last = range Read(lookup.Scope{Home: home}).Faults(cli, deploy) {
+			if strings.Contains(last.Detail, "hidden") {
+				t.Error("a fault shows a secret")
+			}
+		}
+		if last.Minor != c.minor || !strings.Contains(last.Detail, c.detail) || (last.Detail == "") != (c.detail == "") {
+			t.Errorf("want %q, got %+v", c.detail, last)
 		}
 	}
 }

@@ -33,12 +33,8 @@ func (Tool) WireCommand(c *wiring.Command, n wiring.Needs) error {
 		return err
 	}
 
-	source := loginFile{original, user.Keys}
-	fallback := craneFallback(home)
-	if fallback != "" {
-		source = loginFile{fallback, keysAt(fallback)}
-	}
-	want := source.wanted(n, func(claim) bool { return true })
+	source := readAuthFile(cmp.Or(craneFallback(home), original))
+	want := source.wanted(n)
 	if user.isBlank() && want.Store == "" {
 		want.Store = helper.DetectKeyring()
 	}

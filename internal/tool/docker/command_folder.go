@@ -56,7 +56,7 @@ func (Tool) UnwireCommand(c *wiring.Command) error {
 // would have stored it with the user's own. The others went to a helper at once.
 func keepNewLogins(original, private string) error {
 	var failed error
-	for _, l := range keysAt(filepath.Join(private, configName)).Logins {
+	for _, l := range readAuthFile(filepath.Join(private, configName)).Logins {
 		if !l.Credential.Password.IsSet() {
 			continue
 		}

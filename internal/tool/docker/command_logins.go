@@ -11,20 +11,18 @@ import (
 	"credd/internal/tool/wiring"
 )
 
-// A loginFile is where the clients find their logins when credd is not there.
-type loginFile struct {
-	path string
-	Keys
-}
-
 // passOnLogins has the private daemon serve the file's inline logins. A helper is
 // told only the host, so it can give one login for each. Any entry that a client
 // might have used in its place is named in a note.
-func (f loginFile) passOnLogins(c *wiring.Command, n wiring.Needs, want *Keys) {
+func (f *authFile) passOnLogins(c *wiring.Command, n wiring.Needs, want *Keys) {
 	byHost := f.servableLogins(&c.Notes, n)
 	for _, host := range slices.Sorted(maps.Keys(byHost)) {
 		logins := byHost[host]
-		chosen := logins[max(dockerconfig.LookupAsDocker(logins, host), 0)]
+		chosen := logins[0]
+		if first := f.asDocker(serverOf(host)).First(); first.Exists() {
+			isFirst := func(l dockerconfig.Login) bool { return l.Server == first.Entry.Key }
+			chosen = logins[max(slices.IndexFunc(logins, isFirst), 0)]
+		}
 		c.Logins = append(c.Logins,
 			wiring.Login{Client: credential.Docker, Server: chosen.Server, Credential: chosen.Credential})
 		if hasRepository(chosen) {
@@ -46,7 +44,7 @@ func (f loginFile) passOnLogins(c *wiring.Command, n wiring.Needs, want *Keys) {
 
 // servableLogins returns, by host, the inline logins that are in use and that a
 // helper can give. It leaves out the hosts that a rule names.
-func (f loginFile) servableLogins(notes *wiring.Notes, n wiring.Needs) map[string][]dockerconfig.Login {
+func (f *authFile) servableLogins(notes *wiring.Notes, n wiring.Needs) map[string][]dockerconfig.Login {
 	hasRule := map[string]bool{}
 	for _, host := range Hosts(n) {
 		hasRule[normalHost(host)] = true
@@ -73,7 +71,7 @@ func (f loginFile) servableLogins(notes *wiring.Notes, n wiring.Needs) map[strin
 	return byHost
 }
 
-func (f loginFile) note(notes *wiring.Notes, l dockerconfig.Login, fate string) {
+func (f *authFile) note(notes *wiring.Notes, l dockerconfig.Login, fate string) {
 	notes.Addf("if the command needs it as it was, give that host a rule",
 		"under `credd run`, the login for %s in %s %s", l.Server, f.path, fate)
 }

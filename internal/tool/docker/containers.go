@@ -70,7 +70,7 @@ func wireContainers(p *wiring.Plan, n wiring.Needs) error {
 	others := slices.DeleteFunc(registriesConfFiles(p.Home), func(file string) bool { return file == path })
 	helpers := helpersListedIn(others)
 	// A helper that podman cannot find would fail each pull, even of a public image.
-	isUsable := userfile.Exists(path) || wiring.Installed(containersClients...) && wiring.Installed(wiring.DockerHelper)
+	isUsable := userfile.Exists(path) || wiring.Installed(likePodman...) && wiring.Installed(wiring.DockerHelper)
 	if !HasWildcard(n) || !isUsable || slices.Contains(helpers, wiring.HelperName) {
 		p.RemoveIfMade(path)
 		return nil

@@ -20,9 +20,6 @@ type Tool struct{}
 
 const configName = helper.ConfigName
 
-// ConfigFile returns the path of the config.json that docker reads.
-func ConfigFile(home string) string { return helper.ConfigFile(home) }
-
 // ownConfigFile is ConfigFile, but under `credd run` it is still the user's own.
 func ownConfigFile(home string) string { return helper.OwnConfigFile(home) }
 
@@ -55,35 +52,36 @@ func sharedAuthFiles(home string) []string {
 	return files
 }
 
-// TofuFiles returns the files in which tofu looks for an OCI registry's login, in order.
-func TofuFiles(home string) []string { return append(sharedAuthFiles(home), defaultConfigFile(home)) }
-
 // KeyringHosts returns the credsStore in ~/.docker/config.json, unless it is
 // credd, and the hosts for which tofu asks that. tofu prefers a login in a file.
 func KeyringHosts(home string) (keyring string, hosts []string) {
 	inFile := map[string]bool{}
 	for _, path := range TofuFiles(home) {
-		for _, l := range keysAt(path).Logins {
+		for _, l := range readAuthFile(path).Logins {
 			inFile[l.Server] = inFile[l.Server] || l.Credential.Password.IsSet()
 		}
 	}
-	keys := keysAt(defaultConfigFile(home))
+	keys := readAuthFile(defaultConfigFile(home))
 	return keys.keyring(), slices.DeleteFunc(keys.keyringKeys(), func(host string) bool { return inFile[host] })
 }
 
-// Hosts returns the keys of credHelpers that n calls for. docker compares them
-// exactly, so there is one for each spelling.
+// Hosts returns the keys of credHelpers that n calls for.
 func Hosts(n wiring.Needs) []string {
 	var hosts []string
 	for _, p := range n.Docker {
-		host, exact := p.ExactHost()
-		if exact && p.Segments == nil {
-			_, typed, _ := credential.SplitURL(p.Text)
-			hosts = append(append(hosts, typed), spellings(host)...)
+		if p.IsOneHost() {
+			hosts = append(hosts, hostKeys(p)...)
 		}
 	}
 	slices.Sort(hosts)
 	return slices.Compact(hosts)
+}
+
+// hostKeys returns those for one host. docker compares them exactly, so there is one
+// for each spelling.
+func hostKeys(p rule.Pattern) []string {
+	host, _ := p.ExactHost()
+	return append([]string{credential.ParseAddress(p.Text).Host}, spellings(host)...)
 }
 
 func spellings(host string) []string {
@@ -101,9 +99,8 @@ func HasWildcard(n wiring.Needs) bool {
 	})
 }
 
-// needsStore reports whether the helper must be the credsStore: a key of
+// needsStore reports whether the helper is to be the credsStore: a key of
 // credHelpers is one exact host, and its helper is never told the path.
 func needsStore(n wiring.Needs) bool {
-	hasPath := slices.ContainsFunc(n.Docker, func(p rule.Pattern) bool { return p.Segments != nil })
-	return n.Remember || hasPath || HasWildcard(n)
+	return n.WantsManyHosts(credential.Docker) && !slices.Contains(n.ExactOnly, credential.Docker)
 }

@@ -6,14 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"credd/internal/credential"
 	"credd/internal/credfile/dockerconfig"
 	helper "credd/internal/helper/docker"
 	"credd/internal/tool/wiring"
 	"credd/internal/userfile"
 )
-
-const forceHint = "run `credd setup --force`; `credd setup --undo` puts it back"
 
 // WireHome edits the user's config.json, and writes a drop-in for podman.
 func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
@@ -42,7 +39,7 @@ func wireConfig(p *wiring.Plan, n wiring.Needs) error {
 	}
 	before := c.Text()
 	user := r.usersOwn(c.Keys)
-	want := wantedAtHome(p, n, user, c.Keys, path)
+	want := wantedAtHome(n, user, c.Keys)
 	var removals []wiring.Change
 	switch was, will := c.Store == wiring.HelperName, want.Store == wiring.HelperName; {
 	case will && !was:
@@ -53,7 +50,6 @@ func wireConfig(p *wiring.Plan, n wiring.Needs) error {
 			return err
 		}
 	}
-	p.Takeovers = append(p.Takeovers, takeovers(n, c.Keys, want)...)
 	r.change(c, want)
 	if n.WantsDocker() && !wiring.Installed(wiring.DockerHelper) {
 		p.Notes.Addf("add "+p.Bin+" to PATH", "docker will not find %s", wiring.DockerHelper)
@@ -73,25 +69,9 @@ func wireConfig(p *wiring.Plan, n wiring.Needs) error {
 	return wiring.SaveEdits(&p.Ledger, ledgerKey, records)
 }
 
-// wantedAtHome returns the keys that n calls for, on top of the user's own. It
-// takes no place from the user without --force, which is needed only once.
-func wantedAtHome(p *wiring.Plan, n wiring.Needs, user, now Keys, path string) Keys {
-	served := map[string]bool{}
-	for _, host := range p.TakeRegistries {
-		served[normalHost(host)] = true
-	}
-	want := user.wanted(n, func(c claim) bool {
-		current := now.Store
-		if c.host != "" {
-			current = now.Helpers[c.host]
-		}
-		free := c.helper == "" && (c.login == "" || served[normalHost(c.host)])
-		if free || p.Force || current == wiring.HelperName {
-			return true
-		}
-		noteLeftAlone(p, c, path)
-		return false
-	})
+// wantedAtHome returns the keys that n calls for, on top of the user's own.
+func wantedAtHome(n wiring.Needs, user, now Keys) Keys {
+	want := user.wanted(n)
 	// docker looks for a keyring only while its config has no credHelpers.
 	if !needsStore(n) && len(want.Helpers) > 0 && user.Store == "" {
 		want.Store = detectedKeyring(user, now)
@@ -119,46 +99,6 @@ func (r *record) keyringInUse(now Keys) string {
 	return cmp.Or(now.keyring(), r.Detected)
 }
 
-// takeovers returns the exact hosts that want gives to credd, and now does not.
-// A wildcard leaves the keyring the logins that it holds.
-func takeovers(n wiring.Needs, now, want Keys) []wiring.Takeover {
-	helperOf := map[string]string{}
-	for _, key := range now.keyringKeys() {
-		helperOf[normalHost(key)] = "docker-credential-" + now.Store
-	}
-	var found []wiring.Takeover
-	for _, pattern := range n.Docker {
-		host, _ := pattern.ExactHost()
-		if want.Helpers[host] == wiring.HelperName && now.Helpers[host] != wiring.HelperName {
-			other := func() string { return helperOf[host] }
-			found = append(found, wiring.Takeover{Client: credential.Docker, Pattern: pattern, Helper: other})
-		}
-	}
-	return found
-}
-
-func noteLeftAlone(p *wiring.Plan, c claim, path string) {
-	const exactOnly = "docker is wired for exact hosts only: " +
-		"wildcards, paths and remembered logins need credsStore, "
-	switch {
-	case c.host == "" && c.helper != "":
-		p.Notes.Addf(forceHint, exactOnly+"which is %q in %s", c.helper, path)
-	case c.host == "":
-		p.Notes.Addf(forceHint, exactOnly+"which would hide the logins in %s", path)
-	case c.helper != "":
-		p.Notes.Addf(forceHint,
-			"docker is not wired for %s: %s gives it to docker-credential-%s", c.host, path, c.helper)
-	default:
-		p.Notes.Addf("run `docker logout "+c.login+"` and then `credd setup`, or "+forceHint,
-			"docker is not wired for %s: that would hide the login for it in %s", c.host, path)
-	}
-	if c.host == "" {
-		p.KeptDockerStore = c.helper != ""
-	} else {
-		p.UnwiredRegistries = append(p.UnwiredRegistries, c.host)
-	}
-}
-
 // noteCraneFallback names the file that a first config.json hides from crane, unless
 // credd now answers for each of its logins.
 func noteCraneFallback(p *wiring.Plan, config string, want Keys) {
@@ -166,7 +106,7 @@ func noteCraneFallback(p *wiring.Plan, config string, want Keys) {
 	if fallback == "" {
 		return
 	}
-	hidden := keysAt(fallback)
+	hidden := readAuthFile(fallback).Keys
 	hidden.Logins = slices.DeleteFunc(hidden.Logins, func(l dockerconfig.Login) bool {
 		return want.Helpers[normalHost(l.Server)] == wiring.HelperName
 	})

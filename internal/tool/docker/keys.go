@@ -37,11 +37,19 @@ func (k Keys) keyring() string {
 // one is docker's mark of a login that a helper holds.
 func isInline(l dockerconfig.Login) bool { return l.Credential.Password.IsSet() || l.Err != nil }
 
+// helperFor returns the helper that docker asks about a key, or "" if it takes the login
+// from the file itself. An empty one in credHelpers asks for that, whatever the store is.
+func (k Keys) helperFor(key, store string) (name string, isStore bool) {
+	if name, isNamed := k.Helpers[key]; isNamed {
+		return name, false
+	}
+	return store, true
+}
+
 // usesFile reports whether docker takes the login for a key from the file itself.
-// An empty helper asks for that, whatever the credsStore is.
 func (k Keys) usesFile(key string) bool {
-	helper, named := k.Helpers[key]
-	return helper == "" && (named || k.Store == "")
+	name, _ := k.helperFor(key, k.Store)
+	return name == ""
 }
 
 // keyringKeys returns the keys of credHelpers for the logins that the credsStore
@@ -62,42 +70,14 @@ func (k Keys) keyringKeys() []string {
 	return slices.Compact(keys)
 }
 
-// A claim is one place in a config that must name credd, and what is there now.
-type claim struct {
-	host   string // a key of credHelpers, or empty for credsStore
-	helper string // the helper that the place names now, if any
-	login  string // the key of an inline login that credd there would hide, if any
-}
-
-// claims returns the places that n calls for, with credsStore last.
-func (k Keys) claims(n wiring.Needs) []claim {
-	inline := map[string]string{} // by host, and under "" for any host
-	for _, l := range slices.Backward(k.Logins) {
-		if isInline(l) {
-			inline[normalHost(l.Server)], inline[""] = l.Server, l.Server
-		}
-	}
-	var claims []claim
+// wanted returns k with credd in each place that n calls for.
+func (k Keys) wanted(n wiring.Needs) Keys {
+	want := k.clone()
 	for _, host := range Hosts(n) {
-		claims = append(claims, claim{host, k.Helpers[host], inline[normalHost(host)]})
+		want.Helpers[host] = wiring.HelperName
 	}
 	if needsStore(n) {
-		claims = append(claims, claim{"", k.Store, inline[""]})
-	}
-	return claims
-}
-
-// wanted returns k with credd in each place that n calls for and take allows.
-func (k Keys) wanted(n wiring.Needs, take func(claim) bool) Keys {
-	want := k.clone()
-	for _, c := range k.claims(n) {
-		switch {
-		case !take(c):
-		case c.host == "":
-			want.takeStore()
-		default:
-			want.Helpers[c.host] = wiring.HelperName
-		}
+		want.takeStore()
 	}
 	return want
 }

@@ -3,6 +3,7 @@ package docker
 import (
 	"cmp"
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,6 +26,7 @@ func CADir(host string) string { return filepath.Join(engineDir, "certs.d", host
 type Detours struct {
 	registries map[string]registryEntry // of registries.conf, by prefix
 	shortNames string                   // a file that decides where a name without a host is
+	broken     string                   // a file of registries.conf that is not TOML
 	engineFile string                   // docker's daemon.json
 	engine     struct {
 		Mirrors  []string `json:"registry-mirrors"` // of Docker Hub
@@ -40,8 +42,7 @@ type registryEntry struct {
 	file              string
 }
 
-// ReadDetours reads the files of the builders that are installed. It passes over one
-// that it cannot parse, which is that builder's to report.
+// ReadDetours reads the files of the builders that are installed.
 func ReadDetours(home string) Detours {
 	d := Detours{registries: map[string]registryEntry{}}
 	hasDocker := wiring.Installed("docker")
@@ -63,7 +64,9 @@ func ReadDetours(home string) Detours {
 			Aliases  map[string]string
 		}
 		text, _ := userfile.Read(file)
-		_ = toml.Unmarshal(text, &conf)
+		if toml.Unmarshal(text, &conf) != nil {
+			d.broken = file
+		}
 		for _, entry := range conf.Registry {
 			entry.Prefix, entry.file = strings.TrimRight(cmp.Or(entry.Prefix, entry.Location), "/"), file
 			d.registries[entry.Prefix] = entry
@@ -82,6 +85,8 @@ func (d Detours) Of(written, repository string) string {
 	first, _, hasSlash := strings.Cut(written, "/")
 	entry := d.entryFor(repository)
 	switch {
+	case d.broken != "":
+		return d.broken + " decides where podman asks for it, and is not valid TOML"
 	case d.shortNames != "" && (!hasSlash || !strings.ContainsAny(first, ".:")):
 		return "it names no host, so podman picks one by " + d.shortNames
 	case entry.Blocked:
@@ -110,4 +115,23 @@ func (d Detours) entryFor(repository string) (longest registryEntry) {
 		}
 	}
 	return longest
+}
+
+// CAFiles returns the certificates that builders trust for one registry, besides
+// the system's.
+func CAFiles(home, host string) []string {
+	var files []string
+	for _, dir := range []string{
+		"/etc/docker", filepath.Join(home, ".docker"),
+		"/etc/containers", filepath.Join(userfile.ConfigHome(home), "containers"),
+	} {
+		dir = filepath.Join(dir, "certs.d", host)
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if filepath.Ext(entry.Name()) == ".crt" {
+				files = append(files, filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+	return files
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"credd/internal/credential"
 	"credd/internal/tool/wiring"
 	"credd/internal/userfile"
 )
@@ -41,8 +42,10 @@ func editVolumeConfig(v *wiring.Volume, n wiring.Needs) error {
 	callers := c.clone()
 	callers.Store = c.keyring()
 	maps.DeleteFunc(callers.Helpers, func(_, helper string) bool { return helper == wiring.HelperName })
-	// A caller's own credsStore stays.
-	want := callers.wanted(n, func(c claim) bool { return c.host != "" || c.helper == "" })
+	if callers.Store != "" { // a caller's own stays
+		n.ExactOnly = []credential.Client{credential.Docker}
+	}
+	want := callers.wanted(n)
 	// Any uid can read this file, so a job's own login goes to the daemon instead. That
 	// would hide the logins that a script has written here.
 	if n.LimitedByUID && want.Store == "" && !slices.ContainsFunc(want.Logins, isInline) {

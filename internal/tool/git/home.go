@@ -2,19 +2,13 @@ package git
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
-	"credd/internal/credential"
-	"credd/internal/credfile"
-	"credd/internal/rule"
+	"credd/internal/gitconfig"
 	"credd/internal/tool/wiring"
 	"credd/internal/userfile"
 )
@@ -53,7 +47,6 @@ func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
 	if err != nil {
 		return err
 	}
-	p.Takeovers = append(p.Takeovers, takeovers(n, include.Text, p.Home)...)
 	p.Write(include, includeText(n, p.Bin, pathPrefix.always), wiring.FileOptions{Mode: 0o644, ListsHosts: true})
 
 	path := globalConfig(p.Home)
@@ -83,46 +76,6 @@ func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
 	return wiring.SaveEdits(&p.Ledger, ledgerKey, records)
 }
 
-// takeovers returns the patterns that credd's own file has no section for yet.
-// One for any host is not among them, since it leaves the other helpers in place.
-func takeovers(n wiring.Needs, include, home string) []wiring.Takeover {
-	wired := map[string]bool{}
-	for line := range strings.Lines(include) {
-		wired[line] = true
-	}
-	user := sync.OnceValue(func() *userHelpers { return readUserHelpers(home) })
-	var found []wiring.Takeover
-	for _, pattern := range n.Git {
-		if pattern.Labels == nil || wired[section(sectionURLs(pattern, pathPrefix)[0])] {
-			continue
-		}
-		helper := func() string {
-			helpers := user().at(pattern.URL("probe"))
-			for _, h := range slices.Concat(helpers.usual, helpers.partial) {
-				if mayHaveLogin(h, pattern, home) {
-					return h.title()
-				}
-			}
-			return ""
-		}
-		found = append(found, wiring.Takeover{Client: credential.Git, Pattern: pattern, Helper: helper})
-	}
-	return found
-}
-
-// mayHaveLogin reports whether a helper of the user's may have a lasting login for
-// a pattern. It runs none, since that can open a browser or a dialog.
-func mayHaveLogin(helper setting, pattern rule.Pattern, home string) bool {
-	if !helper.runs(storeHelper) {
-		return !isOurs(helper) && !helper.runs(cacheHelper)
-	}
-	files := storeFormat().Read(filesOfStores([]setting{helper}, home)...)
-	return slices.ContainsFunc(credfile.Logins(files), func(l *credfile.Login) bool {
-		target, ok := l.Target()
-		return ok && pattern.MatchesHost(target)
-	})
-}
-
 // UnwireHome takes the block out of each global config that was given one.
 func (Tool) UnwireHome(p *wiring.Plan) error {
 	records, err := wiring.LoadEdits[record](&p.Ledger, ledgerKey)
@@ -147,8 +100,6 @@ func (Tool) UnwireHome(p *wiring.Plan) error {
 	return nil
 }
 
-var badLine = regexp.MustCompile(`bad config line (\d+)`)
-
 // readConfig has git, if there is one, say whether the file is well formed.
 func readConfig(path string) (userfile.File, error) {
 	file, err := userfile.Load(path)
@@ -160,15 +111,9 @@ func readConfig(path string) (userfile.File, error) {
 		cause := errors.New("its last line ends in a backslash, and would swallow the next")
 		return file, userfile.Unparsable(path, cause)
 	}
-	check := exec.Command("git", "config", "--file", "-", "--no-includes", "--list")
-	check.Dir, check.Stdin = outsideRepository, strings.NewReader(file.Text)
-	check.Env = []string{"GIT_CONFIG_NOSYSTEM=1", "LC_ALL=C"}
-	var complaint strings.Builder
-	check.Stderr = &complaint
-	_ = check.Run() // only a complaint about a line counts
-	line := badLine.FindStringSubmatch(complaint.String())
-	if line != nil {
-		return file, userfile.Unparsable(path, fmt.Errorf("git cannot parse line %s", line[1]))
+	_, err = gitconfig.Parse([]byte(file.Text))
+	if bad, isBad := errors.AsType[*gitconfig.SyntaxError](err); isBad { // any other failure is not the file's
+		return file, userfile.Unparsable(path, bad)
 	}
 	return file, nil
 }

@@ -66,6 +66,14 @@ func (p Program) ConfigFiles(home string) []string {
 	return files
 }
 
+// filesInForce returns the files that the program reads, in order.
+func (p Program) filesInForce(home string) []string {
+	if variable, file := Override(); variable != "" {
+		return []string{file}
+	}
+	return p.ConfigFiles(home)
+}
+
 // PluginDirs returns the folders in which the program looks for a helper.
 func (p Program) PluginDirs(home string) []string {
 	dirs := []string{filepath.Join(dropInDir(home), "plugins")}

@@ -5,7 +5,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"credd/internal/credential"
 	"credd/internal/credfile/tofurc"
+	"credd/internal/tool/docker"
 	"credd/internal/tool/wiring"
 	"credd/internal/userfile"
 )
@@ -33,9 +35,11 @@ func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
 	if err != nil {
 		return err
 	}
-	has.OCIHosts = append(has.OCIHosts, p.UnwiredRegistries...)
-	// tofu would prefer credd as its default to the credsStore that the user has kept.
-	has.OCIDefault = has.OCIDefault || p.KeptDockerStore
+	if slices.Contains(n.ExactOnly, credential.Docker) {
+		// tofu would prefer credd as its default to the credsStore that the user has kept.
+		keyring, _ := docker.KeyringHosts(p.Home)
+		has.OCIDefault = has.OCIDefault || keyring != ""
+	}
 	text := configText(n, has)
 	if !userfile.Replaceable(dropIn.Path) {
 		if blocksNotIn(text, dropIn.Text) != "" {

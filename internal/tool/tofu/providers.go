@@ -12,7 +12,7 @@ import (
 
 // ProviderDetour says what makes the program take a provider, HOST/NAMESPACE/TYPE,
 // from elsewhere than its registry, or returns "". It is run in rootModule.
-func (c Config) ProviderDetour(provider, rootModule string) string {
+func (c *Config) ProviderDetour(provider, rootModule string) string {
 	program := string(c.Program)
 	for _, variable := range []string{"TF_CLI_ARGS", "TF_CLI_ARGS_init"} {
 		if strings.Contains(os.Getenv(variable), "-plugin-dir") {
@@ -21,7 +21,7 @@ func (c Config) ProviderDetour(provider, rootModule string) string {
 	}
 	for _, file := range c.files {
 		if file.settings.InstallsProviders {
-			return program + " may take it from a mirror, because of " + file.path
+			return program + " may take it from a mirror, because of " + file.Path
 		}
 	}
 	for _, dir := range c.Program.impliedMirrors(c.home, rootModule) {

@@ -36,7 +36,7 @@ func helperBlock(n wiring.Needs, has tofurc.File) string {
 func ociBlocks(n wiring.Needs, has tofurc.File) string {
 	text := hostBlocks(docker.Hosts(n), wiring.HelperName, has.OCIHosts)
 	if docker.HasWildcard(n) && !has.OCIDefault {
-		text += "oci_default_credentials" + ociBody(wiring.HelperName)
+		text += ociDefaultBlock
 	}
 	return text
 }
@@ -48,13 +48,18 @@ func hostBlocks(hosts []string, helper string, taken []string) string {
 		skipped[host] = true
 	}
 	var text strings.Builder
-	body := ociBody(helper)
 	for _, host := range hosts {
 		if !skipped[host] {
-			text.WriteString("oci_credentials " + hclfile.Quote(host) + body)
+			text.WriteString(ociBlock(host, helper))
 		}
 	}
 	return text.String()
+}
+
+var ociDefaultBlock = "oci_default_credentials" + ociBody(wiring.HelperName)
+
+func ociBlock(host, helper string) string {
+	return "oci_credentials " + hclfile.Quote(host) + ociBody(helper)
 }
 
 func ociBody(helper string) string {

@@ -21,6 +21,8 @@ type Needs struct {
 	// LimitedByUID is set if the daemon, or one of its rules, refuses some uids.
 	LimitedByUID bool
 	AWSProfiles  []AWSProfile
+	// ExactOnly lists the clients whose one place for all hosts stays with the user.
+	ExactOnly []credential.Client
 }
 
 // An AWSProfile is one aws_profile block.
@@ -85,3 +87,37 @@ func (n Needs) WantsDocker() bool { return n.Remember || len(n.Docker) > 0 }
 
 // WantsTofu reports whether tofu needs its own helper.
 func (n Needs) WantsTofu() bool { return n.Remember || len(n.Tofu) > 0 }
+
+// Wants reports whether a client is to be wired.
+func (n Needs) Wants(client credential.Client) bool {
+	if client == credential.AWS {
+		return len(n.AWSProfiles) > 0
+	}
+	return n.Remember || len(n.For(client)) > 0
+}
+
+// WantsManyHosts reports whether a client is to call credd for more than a list of whole hosts.
+func (n Needs) WantsManyHosts(client credential.Client) bool {
+	return n.Remember || slices.ContainsFunc(n.For(client), func(p rule.Pattern) bool { return !p.IsOneHost() })
+}
+
+// For returns the patterns for which a client is to call its helper.
+func (n Needs) For(client credential.Client) []rule.Pattern { return *n.listOf(client) }
+
+// Without returns n less those of a client's patterns that drop is true of.
+func (n Needs) Without(client credential.Client, drop func(rule.Pattern) bool) Needs {
+	*n.listOf(client) = slices.DeleteFunc(slices.Clone(n.For(client)), drop)
+	return n
+}
+
+func (n *Needs) listOf(client credential.Client) *[]rule.Pattern {
+	switch client {
+	case credential.Git:
+		return &n.Git
+	case credential.Docker:
+		return &n.Docker
+	case credential.Tofu:
+		return &n.Tofu
+	}
+	return new([]rule.Pattern)
+}

@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"credd/internal/credential"
-	"credd/internal/rule"
 	"credd/internal/userfile"
 )
 
@@ -17,28 +15,10 @@ type Plan struct {
 	Home   string // the user's home folder
 	OwnDir string // credd's folder, which holds the config
 	Bin    string // the folder of credd's programs
-	Force  bool   // the plan may replace another helper, and hide logins
-	// TakeRegistries lists hosts whose docker login credd now serves, so that
-	// hiding the one in config.json needs no Force.
-	TakeRegistries []string
-	Ledger         Ledger
+	Ledger Ledger
 
-	Changes   []Change
-	Notes     Notes
-	Takeovers []Takeover
-	// UnwiredRegistries lists the hosts of docker rules that keep the user's own login.
-	UnwiredRegistries []string
-	// KeptDockerStore is set if docker keeps a credsStore that a wildcard rule needs.
-	KeptDockerStore bool
-}
-
-// A Takeover is a pattern for which a client is about to call credd for the first time.
-type Takeover struct {
-	Client  credential.Client
-	Pattern rule.Pattern
-	// Helper describes the user's own helper that answers for it now, or returns "".
-	// It may be slow.
-	Helper func() string
+	Changes []Change
+	Notes   Notes
 }
 
 // Steps add to a plan. They may be called again with a new plan, so they must

@@ -85,7 +85,7 @@ func TestSetupChecksARuleBeforeItTakesAHost(t *testing.T) {
 	for _, path := range []string{l.KV + "/${host}", "denied/x", l.KV + "/later"} {
 		h.MustRun(t, "credd", "setup", "--undo")
 		notes := h.MustRun(t, "credd", "setup", "--rule", "h.test="+path, "--rule", l.rule).Stderr
-		lab.MustContain(t, notes, `"store"`, "docker-credential-ring", "--force")
+		lab.MustContain(t, notes, ".git-credentials:1", "docker-credential-ring", "--force")
 		clientsGet("mine")
 	}
 	if strings.Contains(lab.ReadFile(t, h.Path(".terraform.d/credd.tfrc")), "h.test") {

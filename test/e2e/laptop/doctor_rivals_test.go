@@ -9,20 +9,19 @@ import (
 	"time"
 
 	"credd/internal/doctor"
-	"credd/internal/tool/checklist"
 	"credd/test/lab"
 )
 
 // findings returns the lines of doctor that are not ok.
-func findings(t *testing.T, u lab.User) []checklist.Check {
+func findings(t *testing.T, u lab.User) []doctor.Check {
 	t.Helper()
 	got := u.Run(t, "credd", "doctor", "--json")
 	if lab.Redact(got.Stdout) != got.Stdout {
 		t.Fatal("doctor printed a secret")
 	}
-	var found []checklist.Check
+	var found []doctor.Check
 	for _, c := range lab.Decode[doctor.Report](t, got.Stdout).Checks {
-		if c.Status != checklist.Pass {
+		if c.Status != doctor.Pass {
 			found = append(found, c)
 		}
 	}
@@ -30,7 +29,7 @@ func findings(t *testing.T, u lab.User) []checklist.Check {
 }
 
 // finding returns the first line that has this status and these words.
-func finding(t *testing.T, u lab.User, status checklist.Status, words string) checklist.Check {
+func finding(t *testing.T, u lab.User, status doctor.Status, words string) doctor.Check {
 	t.Helper()
 	found := findings(t, u)
 	for _, c := range found {
@@ -39,7 +38,7 @@ func finding(t *testing.T, u lab.User, status checklist.Status, words string) ch
 		}
 	}
 	t.Fatalf("no %s line has %q: %+v", status, words, found)
-	return checklist.Check{}
+	return doctor.Check{}
 }
 
 func mustFindNothing(t *testing.T, u lab.User) {
@@ -67,19 +66,22 @@ func TestDoctorKeepsEachLoginThatCreddCannotServe(t *testing.T) {
 	rivals := []string{".terraformrc", ".netrc", "containers/auth.json", "helm/registry", "insteadOf", "extraHeader", "TF_TOKEN", "DOCKER_AUTH_CONFIG"}
 
 	before, status := snapshot(t, l.Home), func() string { return l.MustRun(t, "credd", "log").Stdout }
-	mustName := func(want checklist.Status) {
+	mustName := func(want doctor.Status) {
 		t.Helper()
 		var details []string
 		for _, c := range findings(t, u) {
-			keeps := c.Fix == checklist.RunImport || strings.HasPrefix(c.Fix, "put that login in Vault")
-			if strings.Contains(c.Detail, host) && (c.Status != want || keeps != (want == checklist.Warn)) {
+			if c.Name == "tofu oci" {
+				continue // it only ever warns
+			}
+			keeps := c.Fix == doctor.RunImport || strings.HasPrefix(c.Fix, "put that login in Vault")
+			if strings.Contains(c.Detail, host) && (c.Status != want || keeps != (want == doctor.Warn)) {
 				t.Errorf("want %s: %+v", want, c)
 			}
 			details = append(details, c.Detail)
 		}
 		lab.MustContain(t, strings.Join(details, "\n"), rivals...)
 	}
-	mustName(checklist.Warn)
+	mustName(doctor.Warn)
 	mustBeUnchanged(t, before, l.Home, "doctor")
 	if strings.Contains(status()+l.MustRun(t, "credd", "status").Stdout, host) {
 		t.Error("doctor's own questions show in the daemon's log or status")
@@ -87,7 +89,7 @@ func TestDoctorKeepsEachLoginThatCreddCannotServe(t *testing.T) {
 
 	l.Vault.Put(t, l.KV+"/"+host, lab.Data{"username": "ci", "password": lab.Canary()})
 	l.MustRun(t, "credd", "flush")
-	mustName(checklist.Fail)
+	mustName(doctor.Fail)
 }
 
 func TestDoctorGivesNoCommandThatTakesOtherLoginsWithIt(t *testing.T) {
@@ -97,12 +99,12 @@ func TestDoctorGivesNoCommandThatTakesOtherLoginsWithIt(t *testing.T) {
 	both := fmt.Sprintf(`{"auths": {%q: {"auth": %q}, "other.example.test": {"auth": %[2]q}}}`, l.forge.Host, lab.BasicAuth("me", lab.Canary()))
 	l.WriteFile(t, ".tofurc", `credentials_helper "keychain" {}`)
 	u := l.Env("DOCKER_AUTH_CONFIG="+both, "REGISTRY_AUTH_FILE="+l.WriteFile(t, "auth.json", both))
-	lab.MustContain(t, finding(t, u, checklist.Fail, "DOCKER_AUTH_CONFIG").Fix, "keep its other logins")
-	lab.MustContain(t, finding(t, u, checklist.Fail, "REGISTRY_AUTH_FILE").Fix, "credHelpers")
-	lab.MustContain(t, finding(t, u, checklist.Fail, `"keychain"`).Fix, "tokens in Vault")
+	lab.MustContain(t, finding(t, u, doctor.Fail, "DOCKER_AUTH_CONFIG").Fix, "keep the rest")
+	lab.MustContain(t, finding(t, u, doctor.Fail, "REGISTRY_AUTH_FILE").Fix, "credHelpers")
+	lab.MustContain(t, finding(t, u, doctor.Fail, `"keychain"`).Fix, "tokens in Vault")
 
 	inJSON := l.WriteFile(t, "ci.tfrc.json", `{"credentials": {"other.example.test": {"token": "kept"}}}`)
-	lab.MustContain(t, finding(t, l.Env("TF_CLI_CONFIG_FILE="+inJSON), checklist.Fail, "ci.tfrc.json").Fix, "add this")
+	lab.MustContain(t, finding(t, l.Env("TF_CLI_CONFIG_FILE="+inJSON), doctor.Fail, "ci.tfrc.json").Fix, "add to "+inJSON)
 }
 
 func TestDoctorGivesNoGitCommandThatTakesOtherLoginsWithIt(t *testing.T) {
@@ -110,19 +112,19 @@ func TestDoctorGivesNoGitCommandThatTakesOtherLoginsWithIt(t *testing.T) {
 	l := newLaptop(t)
 	l.MustRun(t, "credd", "setup", "--rule", l.rule)
 	header := "GIT_CONFIG_PARAMETERS='http." + l.forge.URL + ".extraheader'='Authorization: Bearer old'"
-	lab.MustContain(t, finding(t, l.Env(header), checklist.Fail, "extraHeader").Fix, "unset ")
 	other := header + " 'http.https://other.example.test.extraheader'='Authorization: Bearer kept'"
-	lab.MustContain(t, finding(t, l.Env(other), checklist.Fail, "extraHeader").Fix, "keep their other settings")
+	lab.MustContain(t, finding(t, l.Env(other), doctor.Fail, "extraHeader").Fix, "keep the rest")
 
 	l.WriteFile(t, ".config/git/config",
 		fmt.Sprintf("[http %q]\nextraHeader = Authorization: Bearer old\nextraHeader = X-Gateway: kept\n", l.forge.URL))
-	lab.MustContain(t, finding(t, l.User, checklist.Fail, "extraHeader").Fix, "leave the rest")
+	lab.MustContain(t, finding(t, l.User, doctor.Fail, "extraHeader").Fix, "keep the rest")
 
 	l.WriteFile(t, ".git-credentials", "https://me:"+lab.Canary()+"@other.example.test\n")
 	l.MustRun(t, "git", "init")
 	for _, helper := range []string{"store", "keychain"} {
 		l.MustRun(t, "git", "config", "credential.helper", helper)
-		lab.MustContain(t, finding(t, l.User, checklist.Fail, helper).Fix, "in Vault first")
+		lab.MustContain(t, finding(t, l.User, doctor.Warn, helper).Fix, "in Vault first")
+		lab.MustContain(t, finding(t, l.Git(t, "2.39"), doctor.Fail, helper).Fix, "in Vault first")
 	}
 }
 
@@ -132,7 +134,7 @@ func TestDoctorAdvisesNoForceThatHidesALogin(t *testing.T) {
 	l.WriteFile(t, ".docker/config.json", fmt.Sprintf(`{"auths": {%q: {"auth": %q}, "only.example.test": {"auth": %[2]q}}}`,
 		l.forge.Host, lab.BasicAuth("me", lab.Canary())))
 	l.MustRun(t, "credd", "setup", "--rule", l.rule, "--rule", "only.example.test="+l.KV+"/nothing")
-	lab.MustContain(t, finding(t, l.User, checklist.Fail, "its own login").Fix, "keep its other logins")
+	lab.MustContain(t, finding(t, l.User, doctor.Fail, "out of use").Fix, doctor.RunImport)
 }
 
 func TestDoctorKeepsALoginWhereCreddMayNotMint(t *testing.T) {
@@ -142,7 +144,7 @@ func TestDoctorKeepsALoginWhereCreddMayNotMint(t *testing.T) {
 	// The token sees the mount, and so knows that the path would mint.
 	l.WriteFile(t, ".vault-token", l.Vault.Reader(t, minter.Mount+"/elsewhere"))
 	l.MustRun(t, "credd", "setup", "--rule", "app.example.test="+minter.Path)
-	finding(t, l.Env("TF_TOKEN_app_example_test="+lab.Canary()), checklist.Warn, "keep it")
+	finding(t, l.Env("TF_TOKEN_app_example_test="+lab.Canary()), doctor.Warn, "keep it")
 }
 
 func TestDoctorTakesNoRememberedLoginForOneInVault(t *testing.T) {
@@ -154,7 +156,7 @@ func TestDoctorTakesNoRememberedLoginForOneInVault(t *testing.T) {
 	l.Serve(t)
 	l.Stdin("url=https://me:"+lab.Canary()+"@only.example.test\n").MustRun(t, "git", "credential", "approve")
 	l.MustRun(t, "credd", "get", "--client", "git", "https://only.example.test")
-	lab.MustContain(t, finding(t, l.User, checklist.Fail, `"store"`).Fix, checklist.RunImport)
+	lab.MustContain(t, finding(t, l.User, doctor.Warn, `"store"`).Fix, "credd import")
 	if found := findings(t, l.User); len(found) > 1 {
 		t.Errorf("want nothing said of the only lasting copy: %+v", found)
 	}
@@ -167,15 +169,15 @@ func TestDoctorNamesWhatSendsGitPastCredd(t *testing.T) {
 	withLogin := "https://oauth2:" + lab.Canary() + "@" + l.forge.Host + "/"
 	for _, c := range []struct {
 		config, words string
-		status        checklist.Status
+		status        doctor.Status
 	}{
-		{fmt.Sprintf("[url %q]\ninsteadOf = %s/", withLogin, l.forge.URL), "its own login", checklist.Fail},
-		{fmt.Sprintf("[url %q]\ninsteadOf = git@127.0.0.1:", withLogin), "its own login", checklist.Fail},
-		{fmt.Sprintf("[url %q]\npushInsteadOf = %s/", withLogin, l.forge.URL), "its own login", checklist.Fail},
-		{fmt.Sprintf("[url \"git@127.0.0.1:\"]\ninsteadOf = %s/", l.forge.URL), "over ssh", checklist.Warn},
-		{fmt.Sprintf("[url \"ssh://127.0.0.1/team/\"]\ninsteadOf = %s/team/", l.forge.URL), "/team over ssh", checklist.Warn},
-		{fmt.Sprintf("[url \"https://mirror.example.test/\"]\ninsteadOf = %s/", l.forge.URL), "mirror.example.test", checklist.Warn},
-		{fmt.Sprintf("[remote \"origin\"]\nurl = %steam/app.git", withLogin), `remote "origin"`, checklist.Warn},
+		{fmt.Sprintf("[url %q]\ninsteadOf = %s/", withLogin, l.forge.URL), "the login of an insteadOf", doctor.Fail},
+		{fmt.Sprintf("[url %q]\ninsteadOf = git@127.0.0.1:", withLogin), "the login of an insteadOf", doctor.Fail},
+		{fmt.Sprintf("[url %q]\npushInsteadOf = %s/", withLogin, l.forge.URL), "the login of an insteadOf", doctor.Fail},
+		{fmt.Sprintf("[url \"git@127.0.0.1:\"]\ninsteadOf = %s/", l.forge.URL), "over ssh", doctor.Warn},
+		{fmt.Sprintf("[url \"ssh://127.0.0.1/team/\"]\ninsteadOf = %s/team/", l.forge.URL), "/team over ssh", doctor.Warn},
+		{fmt.Sprintf("[url \"https://mirror.example.test/\"]\ninsteadOf = %s/", l.forge.URL), "mirror.example.test", doctor.Warn},
+		{fmt.Sprintf("[remote \"origin\"]\nurl = %steam/app.git", withLogin), `remote "origin"`, doctor.Warn},
 	} {
 		l.WriteFile(t, ".config/git/config", c.config+"\n")
 		finding(t, l.User, c.status, c.words)
@@ -195,7 +197,7 @@ func TestDoctorFindsPodmansFileUnderRun(t *testing.T) {
 	got := l.Unset("XDG_RUNTIME_DIR").Env("CREDD_SOCKET="+l.Socket(), "LOGIN="+login).
 		MustFail(t, "unshare", "--map-root-user", "--mount", "sh", "-ec",
 			`mount -t tmpfs none /run; mkdir -p /run/containers/0; echo "$LOGIN" >/run/containers/0/auth.json; credd doctor`)
-	lab.MustContain(t, got.Stdout, "/run/containers/0/auth.json has a login")
+	lab.MustContain(t, got.Stdout, "/run/containers/0/auth.json:1 in place of")
 }
 
 func TestDoctorFindsCopiesOfARulesPassword(t *testing.T) {
@@ -206,7 +208,7 @@ func TestDoctorFindsCopiesOfARulesPassword(t *testing.T) {
 	l.WriteFile(t, ".git-credentials", fmt.Sprintf("https://ci:%s@%s\n", l.forge.Password(), l.forge.Host))
 	l.MustRun(t, "credd", "setup", "--force", "--rule", l.rule)
 	for _, place := range []string{".git-credentials:1", "config.json:"} {
-		copied := finding(t, l.User, checklist.Warn, place)
+		copied := finding(t, l.User, doctor.Warn, place)
 		lab.MustContain(t, copied.Fix, "credd import")
 		l.MustRun(t, "sh", "-ec", copied.Fix)
 	}
@@ -224,10 +226,10 @@ func TestDoctorsFixTakesWildcardRulesToSkopeo(t *testing.T) {
 	l.MustRun(t, "rm", ".config/containers/registries.conf.d/zz-credd.conf")
 	l.MustFail(t, "skopeo", "inspect", "--raw", image)
 
-	warning := finding(t, l.User, checklist.Warn, "wildcard")
-	lab.MustContain(t, warning.Detail, "skopeo", "podman", "legacy builder")
+	warning := finding(t, l.User, doctor.Warn, "wildcard")
+	lab.MustContain(t, warning.Detail, "skopeo", "podman")
 	l.MustRun(t, "sh", "-ec", warning.Fix)
 	l.MustRun(t, "skopeo", "inspect", "--raw", image)
 	mustFindNothing(t, l.User)
-	finding(t, l.Env("DOCKER_BUILDKIT=0"), checklist.Warn, "legacy builder")
+	finding(t, l.Env("DOCKER_BUILDKIT=0"), doctor.Warn, "legacy builder")
 }

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"credd/internal/tool/checklist"
+	"credd/internal/doctor"
 	"credd/test/lab"
 )
 
@@ -28,7 +28,7 @@ func TestDoctorFailsWhileAHostRefusesTheValue(t *testing.T) {
 		l.forge.Rotate()
 		l.MustFail(t, "git", "ls-remote", repo)
 		for range 2 { // the first leaves the mark in place
-			lab.MustContain(t, finding(t, l.User, checklist.Fail, "refused").Detail, l.forge.Host, l.KV+"/forge")
+			lab.MustContain(t, finding(t, l.User, doctor.Fail, "refused").Detail, l.forge.Host, l.KV+"/forge")
 			lab.MustContain(t, l.MustRun(t, "credd", "status").Stdout, "refused")
 		}
 	}
@@ -48,7 +48,7 @@ func TestDoctorGivesTheDenialOfAPathBeforeAnEngine(t *testing.T) {
 	minter, denied := l.Vault.Minter(t, time.Minute, time.Hour), l.Vault.MountKV(t, 2)
 	l.WriteFile(t, ".vault-token", l.Vault.Reader(t, minter.Mount))
 	l.setupWith(t, fmt.Sprintf("rule %q { path = [%q, %q] }", l.forge.Host, denied+"/forge", minter.Path))
-	finding(t, l.User, checklist.Fail, denied)
+	finding(t, l.User, doctor.Fail, denied)
 }
 
 func TestDoctorPassesOverARuleForOtherUIDs(t *testing.T) {
@@ -69,7 +69,7 @@ func TestDoctorWarnsOfATokenWithLimitedUses(t *testing.T) {
 	grant.Extra = lab.Data{"num_uses": 100}
 	l.WriteFile(t, ".vault-token", l.Vault.Token(t, grant))
 	l.MustRun(t, "credd", "setup", "--rule", l.rule)
-	finding(t, l.User, checklist.Warn, "num_uses")
+	finding(t, l.User, doctor.Warn, "num_uses")
 }
 
 func TestDoctorChecksEachVaultByItself(t *testing.T) {
@@ -84,8 +84,8 @@ func TestDoctorChecksEachVaultByItself(t *testing.T) {
 		named("job", fmt.Sprintf("auth \"jwt\" {\nmount = %q\nrole = %q\njwt_file = %q\n}", jwt.Mount, jwt.Role, l.WriteFile(t, "jwt", jwt.Sign(t, time.Hour)))),
 		named("person", fmt.Sprintf("auth \"oidc\" {\nmount = %q\nrole = %q\n}", oidc.Mount, oidc.Role)))
 
-	lab.MustContain(t, finding(t, l.User, checklist.Fail, `vault "given"`).Fix, "credd login --vault given -")
-	lab.MustContain(t, finding(t, l.User, checklist.Fail, `vault "person"`).Fix, "credd login --vault person")
+	lab.MustContain(t, finding(t, l.User, doctor.Fail, `vault "given"`).Fix, "credd login --vault given -")
+	lab.MustContain(t, finding(t, l.User, doctor.Fail, `vault "person"`).Fix, "credd login --vault person")
 	report := l.MustFail(t, "credd", "doctor").Stdout
 	lab.MustContain(t, report, `vault "job": jwt at`, "job.example.test: ", l.forge.Host+": ", "2 failed")
 
@@ -97,7 +97,7 @@ func TestDoctorFollowsAnAWSProfile(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
 	l.setupWith(t, fmt.Sprintf("aws_profile \"deploy\" { path = %q }", l.KV+"/keys"))
-	finding(t, l.User, checklist.Fail, "keys")
+	finding(t, l.User, doctor.Fail, "keys")
 	l.Vault.Put(t, l.KV+"/keys", lab.Data{"access_key": "AKIAEXAMPLE", "secret_key": lab.Canary()})
 	lab.Eventually(t, "doctor to find the keys", func() bool {
 		report := l.Run(t, "credd", "doctor").Stdout

@@ -133,7 +133,7 @@ func TestSetupWithAWildcardDockerRule(t *testing.T) {
 	l.WriteFile(t, ".docker/config.json", `{"credsStore": "desktop", "auths": {"kept.example.test": {}}}`)
 	before := snapshot(t, l.Home)
 
-	lab.MustContain(t, l.MustRun(t, "credd", "setup", "--rule", "*="+l.KV+"/${host}").Stderr, "credsStore", "--force")
+	lab.MustContain(t, l.MustRun(t, "credd", "setup", "--rule", "*="+l.KV+"/${host}").Stderr, "exact hosts only", "--force")
 	if store := l.dockerKeys(t).Store; store != "desktop" {
 		t.Fatalf("credsStore became %q without --force", store)
 	}
@@ -152,7 +152,7 @@ func TestSetupHidesNoLoginWithoutForce(t *testing.T) {
 	l := newLaptop(t)
 	config := `{"auths": {"` + l.forge.Host + `": {"auth": "` + lab.BasicAuth("me", lab.Canary()) + `"}}}`
 	path := l.WriteFile(t, ".docker/config.json", config)
-	lab.MustContain(t, l.MustRun(t, "credd", "setup", "--rule", l.rule).Stderr, "docker logout", "--force")
+	lab.MustContain(t, l.MustRun(t, "credd", "setup", "--rule", l.rule).Stderr, "credd import", "--force")
 	if lab.ReadFile(t, path) != config || strings.Contains(lab.ReadFile(t, l.Path(".terraform.d/credd.tfrc")), "oci_") {
 		t.Fatal("the login is hidden from docker or from tofu")
 	}

@@ -31,7 +31,7 @@ func TestCompetingLogins(t *testing.T) {
 				".gitconfig": "[credential]\n\thelper = store --file ~/tokens\n",
 				"tokens":     storeLine("a", one, host), ".git-credentials": storeLine("a", two, host),
 			},
-			[]use{{client: "git", user: "a", password: one}}, "no `store` helper that reads this file", true,
+			[]use{{client: "git", user: "a", password: one}}, "tokens:1 is used in its place", true,
 		},
 		"a store for each repository": {
 			lab.Files{
@@ -46,7 +46,7 @@ func TestCompetingLogins(t *testing.T) {
 				"minted":           "username=a\npassword=" + one + "\n",
 				".git-credentials": storeLine("b", two, host),
 			},
-			[]use{{client: "git", user: "a", password: one}}, "which may be what renews it", false,
+			[]use{{client: "git", user: "a", password: one}}, "or renew this one", false,
 		},
 		"a store for one group of repositories": {
 			lab.Files{
@@ -102,13 +102,13 @@ func TestCompetingLogins(t *testing.T) {
 		},
 		"docker and podman": {
 			lab.Files{dockerFile: auths(host, auth("a", one)), podmanFile: auths(host, auth("a", two))},
-			[]use{{client: "docker", user: "a", password: one}, {client: "skopeo", user: "a", password: two}},
-			"it differs from", true,
+			[]use{{client: "docker", user: "a", password: one}, {client: "skopeo", user: "a", password: two}, {client: "tofu from a registry", user: "a", password: two}},
+			"which tofu's oci:// modules use", false,
 		},
 		"docker, and another user for podman and tofu": {
 			lab.Files{dockerFile: auths(host, auth("a", one)), podmanFile: auths(host, auth("b", two))},
 			[]use{{client: "docker", user: "a", password: one}, {client: "tofu from a registry", user: "b", password: two}},
-			"would hide from tofu", false,
+			"which tofu's oci:// modules use", false,
 		},
 		"a keychain that this host has dropped": {
 			lab.Files{
@@ -126,7 +126,7 @@ func TestCompetingLogins(t *testing.T) {
 				dockerFile: `{"credsStore": "keyring", "auths": {"` + host + `": {}}}`,
 				podmanFile: auths(host, auth("a", one)), ".config/containers/auth.json": auths(host, auth("a", two)),
 			},
-			[]use{{client: "skopeo", user: "a", password: one}}, "docker gets from docker-credential-keyring", false,
+			[]use{{client: "skopeo", user: "a", password: one}}, "would replace docker-credential-keyring", false,
 		},
 		"an older token in the rc file": {
 			lab.Files{tofuFile: tokenJSON(host, one), ".terraformrc": tokenBlock(host, two)},

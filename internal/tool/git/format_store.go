@@ -16,56 +16,22 @@ import (
 
 const storeFileName = ".git-credentials"
 
-// Logins describes the logins that git takes from disk: those of its `store`
-// helper, and those in .netrc, which curl tries before git asks any helper.
-func Logins() credfile.Finder {
-	return credfile.Finder{
-		Client:   credential.Git,
-		Formats:  []*credfile.Format{storeFormat(), netrcFormat()},
-		Find:     findLogins,
-		Guard:    func(home string, logins []*credfile.Login) { readUserHelpers(home).guard(logins) },
-		Document: storedFile,
-		Advise:   adviseOnAccounts,
-	}
-}
-
-func findLogins(home string) []*credfile.File {
-	user := readUserHelpers(home)
-	paths := filesOfStores(slices.Concat(user.settings, user.partial), home)
-	stores := storeFormat().Read(append(paths, defaultStoreFiles(home)...)...)
-	netrcs := netrcFormat().Read(netrcFile(home))
-	files := slices.Concat(netrcs, stores)
-
-	var usual []*credfile.Login // those of the stores that every repository uses
-	for _, l := range credfile.Logins(stores) {
-		switch helpers := user.at(l.URL); {
-		case user.reads(helpers.usual, l):
-			usual = append(usual, l)
-		case !user.reads(helpers.partial, l):
-			l.Unused = cmp.Or(l.Unused, "git has no `store` helper that reads this file for this host")
-		}
-	}
-	for _, l := range credfile.Logins(files) {
-		if !slices.ContainsFunc(user.at(l.URL).usual, isOurs) {
-			l.Unwired = "git does not call credd for this host; see `credd doctor`"
-		}
-	}
-	user.guard(credfile.Logins(files))
-	judgeStore(usual)
-	judgeNetrc(credfile.Logins(netrcs))
-	markRivals(credfile.Logins(netrcs), usual)
-	return files
-}
+// Formats returns the files from which git takes logins: those of its `store` helper,
+// and .netrc, which curl tries before git asks any helper.
+func Formats() []*credfile.Format { return []*credfile.Format{storeFormat(), netrcFormat()} }
 
 func storeFormat() *credfile.Format {
 	return &credfile.Format{
-		Names: []string{storeFileName, "git-credentials"},
+		Client: credential.Git,
+		Names:  []string{storeFileName, "git-credentials"},
 		Fits: func(text []byte) bool {
 			return regexp.MustCompile(`(?m)^[a-zA-Z]+://[^/\s]*:[^/\s]*@`).Match(text)
 		},
-		Parse:   parseStore,
-		Judge:   judgeStore,
-		Without: withoutLines,
+		Parse:    parseStore,
+		Judge:    judgeStore,
+		Without:  withoutLines,
+		Document: storedFile,
+		Advise:   adviseOnAccounts,
 	}
 }
 

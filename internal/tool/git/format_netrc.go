@@ -12,7 +12,8 @@ import (
 
 func netrcFormat() *credfile.Format {
 	return &credfile.Format{
-		Names: []string{".netrc", "netrc", "_netrc"},
+		Client: credential.Git,
+		Names:  []string{".netrc", "netrc", "_netrc"},
 		Fits: func(text []byte) bool {
 			return regexp.MustCompile(`(?im)^\s*machine\s+\S+\s+(login|password)\s`).Match(text)
 		},
@@ -38,7 +39,7 @@ func parseNetrc(text []byte) ([]*credfile.Login, error) {
 		}
 		l := &credfile.Login{
 			Client: credential.Git, Credential: e.Credential,
-			Line: e.Line, Index: i, Standing: credfile.Preferred,
+			Line: e.Line, Index: i,
 		}
 		name, err := credential.NormalName(e.Machine)
 		switch {
@@ -63,45 +64,9 @@ func judgeNetrc(logins []*credfile.Login) {
 	credfile.Shadow(logins, func(earlier, later *credfile.Login) bool {
 		return later.URL != "" && earlier.Credential.Username == later.Credential.Username
 	})
-	at := slices.IndexFunc(logins, func(l *credfile.Login) bool { return l.Unfit == isDefault })
-	for i, l := range logins {
-		switch {
-		case at < 0 || i == at:
-		case i < at:
-			l.Hides = append(l.Hides, logins[at])
-		default:
-			logins[at].Hide(l)
-		}
-	}
-}
-
-// markRivals holds back both logins where .netrc and a store disagree about a host.
-// git sends the first, and turns to the second if the host refuses that, so the
-// files do not say which of them works.
-func markRivals(netrcs, stores []*credfile.Login) {
-	firstByName := map[string]*credfile.Login{}
-	for _, l := range slices.Backward(netrcs) {
-		if l.InUse() && l.URL != "" {
-			firstByName[l.Host()] = l
-		}
-	}
-	judged := map[string]bool{}
-	for _, stored := range stores {
-		target, _ := stored.Target()
-		first := firstByName[target.Name]
-		if first == nil || !stored.InUse() || judged[stored.Pattern] {
-			continue
-		}
-		judged[stored.Pattern] = true
-		if first.Is(stored.Credential) {
-			continue
-		}
-		reason := "git tries " + first.Where() + ", and " + stored.Where() +
-			" if that is refused; remove the one that is out of date"
-		for _, l := range slices.Concat(netrcs, stores) {
-			if l.Pattern == stored.Pattern || l.Pattern == first.Pattern && l.Standing == credfile.Preferred {
-				l.Unfit, l.Keep = reason, reason
-			}
+	if at := slices.IndexFunc(logins, func(l *credfile.Login) bool { return l.Unfit == isDefault }); at >= 0 {
+		for _, later := range logins[at+1:] {
+			logins[at].Hide(later)
 		}
 	}
 }

@@ -14,8 +14,12 @@ import (
 	"credd/internal/userfile"
 )
 
+// Formats returns the one that docker, podman and helm share.
+func Formats() []*credfile.Format { return []*credfile.Format{loginFormat()} }
+
 func loginFormat() *credfile.Format {
 	return &credfile.Format{
+		Client:  credential.Docker,
 		Names:   []string{configName, "auth.json", ".dockerconfigjson", ".dockercfg"},
 		Fits:    isLoginFile,
 		Parse:   parseLogins,
@@ -64,7 +68,7 @@ func parseLogins(text []byte) ([]*credfile.Login, error) {
 			continue
 		}
 		l := &credfile.Login{
-			Client: credential.Docker, Credential: entry.Credential, Line: entry.Line, Index: index,
+			Client: credential.Docker, Credential: entry.Credential, Key: entry.Server, Line: entry.Line, Index: index,
 		}
 		setAddress(l, entry)
 		switch {
@@ -128,21 +132,21 @@ func setAddress(l *credfile.Login, entry dockerconfig.Login) {
 	l.Pattern = strings.TrimSuffix(host+"/"+path, "/")
 	// Only the kubelet takes a wildcard. Any host that fits can stand for it.
 	l.URL = strings.ReplaceAll(l.Pattern, "*", "any")
-	l.IsAlias = server != l.Pattern && server != credential.DockerHubIndex
 }
 
 // judgeFile marks a key such as https://r.test, where the file also has r.test.
 func judgeFile(logins []*credfile.Login) {
+	isAlias := func(l *credfile.Login) bool { return l.Key != l.Pattern && l.Key != credential.DockerHubIndex }
 	var exact, aliases []*credfile.Login
 	for _, l := range logins {
-		if l.IsAlias {
+		if isAlias(l) {
 			aliases = append(aliases, l)
 		} else {
 			exact = append(exact, l)
 		}
 	}
 	credfile.Shadow(slices.Concat(exact, aliases), func(earlier, later *credfile.Login) bool {
-		return !earlier.IsAlias && later.IsAlias && earlier.Pattern == later.Pattern
+		return !isAlias(earlier) && isAlias(later) && earlier.Pattern == later.Pattern
 	})
 }
 

@@ -1,0 +1,104 @@
+package tofu
+
+import (
+	"cmp"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"credd/internal/credential"
+	"credd/internal/credfile/dockerconfig"
+	"credd/internal/credfile/tofurc"
+	"credd/internal/rule"
+	"credd/internal/tool/docker"
+	"credd/internal/tool/lookup"
+)
+
+// ociSources follows tofu, which takes whatever fits a repository most closely, from
+// its own config and from docker's and podman's files. Of equals it prefers its own.
+func (m *Model) ociSources(address credential.Address) lookup.Sources {
+	offers := m.ownOffers(address)
+	for _, file := range m.ambientFiles() {
+		offers = append(offers, m.docker.OffersToTofu(file, address.Host, address.Path)...)
+	}
+	slices.SortStableFunc(offers, func(a, b docker.Offer) int { return b.Fit - a.Fit })
+	var sources lookup.Sources
+	for _, offer := range offers {
+		sources = append(sources, offer.Sources...)
+		if first := offer.Sources.First(); first.Exists() && !first.IsStored() {
+			break // tofu does not go on from a helper that has no login
+		}
+	}
+	return sources
+}
+
+func (m *Model) ownOffers(address credential.Address) []docker.Offer {
+	var offers []docker.Offer
+	server := "https://" + address.Host
+	for _, file := range m.configs[OpenTofu].files {
+		for label := path.Join(address.Host, address.Path); label != "."; label = path.Dir(label) {
+			if block := file.settings.OCI[label]; block != nil {
+				sources := m.blockSources(block, file.Path, server)
+				offers = append(offers, docker.Offer{Sources: sources, Fit: 1 + strings.Count(label, "/")})
+			}
+		}
+		if helper := file.settings.OCIDefault.Helper; helper != "" {
+			offers = append(offers, docker.Offer{Sources: m.docker.HelperSources(helper, file.Path, server, true)})
+		}
+	}
+	return offers
+}
+
+func (m *Model) blockSources(block *tofurc.OCIBlock, file, server string) lookup.Sources {
+	if block.Helper != "" {
+		return m.docker.HelperSources(block.Helper, file, server, false)
+	}
+	login := credential.Credential{Username: block.Username, Password: credential.NewSecret(block.Password)}
+	if block.RefreshToken != "" {
+		login = credential.Credential{Username: dockerconfig.TokenUser, Password: credential.NewSecret(block.RefreshToken)}
+	}
+	return lookup.Sources{{Kind: lookup.Setting, What: "the oci_credentials block", Place: file, Login: login}}
+}
+
+// ambientFiles returns the files of docker's format that tofu reads.
+func (m *Model) ambientFiles() []string {
+	for _, file := range m.configs[OpenTofu].files {
+		block := file.settings.OCIDefault
+		if block.Files == nil && (block.Discover == nil || *block.Discover) {
+			continue
+		}
+		var named []string
+		for _, name := range block.Files {
+			if !filepath.IsAbs(name) {
+				name = filepath.Join(filepath.Dir(file.Path), name)
+			}
+			named = append(named, name)
+		}
+		return named
+	}
+	return docker.TofuFiles(m.scope.Home)
+}
+
+// ociErr returns why tofu cannot read a file in which it looks for OCI logins, or nil.
+func (m *Model) ociErr() error {
+	err := m.configs[OpenTofu].err
+	for _, file := range m.ambientFiles() {
+		err = cmp.Or(err, m.docker.Err(file))
+	}
+	return err
+}
+
+// Displaced returns podman's login for a host, if tofu takes that. The block that
+// sends tofu to credd for the host comes before it, while podman goes on using it.
+func (m *Model) Displaced(client credential.Client, pattern rule.Pattern) []lookup.Displaced {
+	host, _ := pattern.ExactHost()
+	if client != credential.Docker || !pattern.IsOneHost() || !m.hasTofu {
+		return nil
+	}
+	first := m.ociSources(credential.Address{Host: host}).First()
+	if first.Kind != lookup.Entry || !docker.IsPodmans(first.Entry.File) {
+		return nil
+	}
+	return []lookup.Displaced{{Source: first, OnlyFor: "tofu's oci:// modules"}}
+}
