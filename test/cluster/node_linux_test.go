@@ -47,7 +47,8 @@ func (c *cluster) startControllers(t *testing.T) {
 	common := []string{"--kubeconfig=" + c.kube.Config, "--secure-port=0", "--leader-elect=false"}
 	user.Start(t, lab.Tool(t, "kube-scheduler"), common...)
 	user.Start(t, lab.Tool(t, "kube-controller-manager"), append(common, "--root-ca-file="+c.kube.CA.File,
-		"--controllers=job,serviceaccount,root-ca-cert-publisher,nodelifecycle", "--node-monitor-grace-period=10m")...)
+		"--controllers=job,serviceaccount,root-ca-cert-publisher,nodelifecycle,garbagecollector",
+		"--node-monitor-grace-period=10m")...)
 }
 
 const runtimeSocket = "/run/containerd/containerd.sock"

@@ -223,6 +223,14 @@ func TestChart(t *testing.T) {
 		lab.NewUser(t).MustRun(t, "credd", "validate", "--allow-uid=", "--rule=a.example.test=secret/a")
 	})
 
+	// This is the manual's way out for a release whose record names an API that has gone.
+	t.Run("a release whose record is deleted can be installed again", func(t *testing.T) {
+		command := regexp.MustCompile("`kubectl (delete secret .*)RELEASE`").FindStringSubmatch(lab.ReadFile(t, lab.Checkout(t)+"/docs/sidecar.md"))
+		deleted := lab.SharedKube(t).Kubectl(t, "", strings.Fields(command[1]+v.Label)...).Must(t)
+		lab.MustContain(t, deleted.Stdout, "deleted")
+		lab.MustContain(t, installChart(t, namespace, v), "REVISION: 1\n")
+	})
+
 	t.Run("uninstalling ends it", func(t *testing.T) {
 		lab.NewUserWithoutCredd(t).Env("KUBECONFIG="+lab.SharedKube(t).Config).MustRun(t, "helm", "uninstall", v.Label)
 		lab.Eventually(t, "the policy to go", func() bool {

@@ -73,6 +73,9 @@ func testUpdates(t *testing.T, namespace kubeNamespace) {
 	} {
 		lab.MustContain(t, change(c[0], c[1]).Stderr, "fixed when it is created")
 	}
+	byStatus := kube.Kubectl(t, "", "patch", "pod/app", "--subresource=status", "--namespace", string(namespace),
+		`--patch={"metadata": {"annotations": {"credd/config": "vault {}"}}}`)
+	lab.MustContain(t, byStatus.Stderr, "fixed when it is created")
 	change("annotate", "own=a").Must(t)
 	change("label", "own=a").Must(t)
 }

@@ -42,7 +42,7 @@ func (p *pod) mustRefuseUID3000(t *testing.T) {
 		{inPod, "status"},
 	} {
 		result := run(t, stranger, command...)
-		if result.Code == 0 || !strings.Contains(result.Stderr, "allow_uids") {
+		if result.Code == 0 || !strings.Contains(result.Stderr, "allow_uids") || !strings.Contains(result.Stderr, "credd/allow-uids") {
 			t.Errorf("not refused with the remedy: %v", result)
 		}
 	}

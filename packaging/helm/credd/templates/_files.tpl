@@ -37,7 +37,7 @@ matches nothing in a pod outside namespaceRules, which lacks that folder.
   {{- else if not (contains "{" $config) -}}
     {{- fail "config must be the HCL itself, and not a file's name: pass --set-file config=credd.hcl" -}}
   {{- /* `credd validate` only warns of this, since the kubelet's config needs no token. */ -}}
-  {{- else if and (regexMatch `(?m)^\x{FEFF}?\s*auth\s+"jwt"` $config) (not (regexMatch `jwt_(file|env)` $config)) -}}
+  {{- else if and (regexMatch `(?m)^\x{FEFF}?\s*auth\s+"(?i:jwt)"` $config) (not (regexMatch `jwt_(file|env)` $config)) -}}
     {{- fail "config has an auth \"jwt\" block with no token: add jwt_file = \"/etc/credd/token\"" -}}
   {{- end -}}
   {{- $config -}}

@@ -47,7 +47,7 @@ it serves. `helm template` lists none, and then the version of Kubernetes decide
 {{- end -}}
 
 {{/*
-credd.match takes the chart and then operations, and selects the release's pods. It
+credd.match takes the chart and an operation, and selects the release's pods. It
 writes out the server's defaults, so that a GitOps tool sees no drift.
 */}}
 {{- define "credd.match" -}}
@@ -56,7 +56,9 @@ namespaceSelector: {{ (first .).Values.namespaceSelector | default dict | toJson
 objectSelector:
   matchLabels: {credd/inject: {{ include "credd.label" (first .) | quote }}}
 resourceRules:
-  - {operations: {{ rest . | toJson }}, apiGroups: [""], apiVersions: [v1], resources: [pods], scope: "*"}
+  {{- /* An update of a pod's status can change its annotations too. */}}
+  {{- $resources := eq (last .) "UPDATE" | ternary "pods, pods/status" "pods" }}
+  - {operations: [{{ last . }}], apiGroups: [""], apiVersions: [v1], resources: [{{ $resources }}], scope: "*"}
 {{- end -}}
 
 {{/* credd.settings is the variables that read a pod's annotations. */}}
