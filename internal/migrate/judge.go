@@ -110,7 +110,7 @@ func (j judge) place(item *Item) {
 			continue
 		}
 		if !asksCredd {
-			item.unwired = cmp.Or(item.unwired, notWired(p))
+			item.unwired = cmp.Or(item.unwired, notWired(p, item.Login))
 		}
 		if winner := takenBefore(sources, i); winner.Exists() {
 			instead = winner
@@ -158,11 +158,17 @@ func (j judge) whyNoneAsksCredd(l *credfile.Login) string {
 			return ""
 		}
 	}
-	return notWired(programs[0])
+	return notWired(programs[0], l)
 }
 
-func notWired(p tool.Program) string {
-	return p.Name + " does not call credd for this host; see `credd doctor`"
+func notWired(p tool.Program, l *credfile.Login) string {
+	reason := p.Name + " does not call credd for this host"
+	if pattern, _, ok := patternOf(l); ok {
+		if fault, found := p.Model.WhyUnwired(p.Name, pattern, l.URL); found {
+			reason = fault.Detail
+		}
+	}
+	return reason + "; see `credd doctor`"
 }
 
 // guard holds back an entry whose rule would put out of use what may give another login.

@@ -112,7 +112,7 @@ func (m *Model) URLs() []string {
 	}
 	urls = slices.DeleteFunc(urls, func(url string) bool { return !isWeb(url) })
 	for i, url := range urls {
-		urls[i] = strings.TrimSuffix(credential.ParseAddress(url).WithoutLogin(), "/")
+		urls[i] = credential.ParseAddress(url).WithoutLogin()
 	}
 	return urls
 }

@@ -3,6 +3,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -105,27 +106,36 @@ func TestNotWiredAndItsFix(t *testing.T) {
 	p := addProject(t, forge, "team/app")
 	for name, c := range map[string]struct {
 		script, env, source, cause string
-		fixIsAdvice                bool
+		// byHand follows a fix that is no command. That is in $FIX, and names place.
+		place, byHand string
 	}{
 		"no git config":    {script: "rm .gitconfig", source: p.repo, cause: "git does not call credd"},
 		"no docker config": {script: "rm .docker/config.json", source: p.image, cause: "does not name credd"},
 		"no plugin":        {script: "rm .terraform.d/plugins/*", source: p.module, cause: "terraform-credentials-vault"},
 		"another CLI config": {
 			script: "touch ci.tfrc", env: "TF_CLI_CONFIG_FILE=HOME/ci.tfrc", source: p.module, cause: "TF_CLI_CONFIG_FILE",
+			place: "add to ", byHand: `echo "${FIX#*ci.tfrc: }" >>ci.tfrc`,
 		},
 		"no OCI block": {
 			script: "touch ci.tfrc; rm .docker/config.json", env: "TF_CLI_CONFIG_FILE=HOME/ci.tfrc", source: p.oci, cause: "oci://",
+			place: "add to ", byHand: `echo "${FIX#*ci.tfrc: }" >>ci.tfrc`,
 		},
 		"an old token": {
 			script: `printf 'credentials "%s" {\n token = "old"\n}\n' "$HOST" >.terraformrc`, source: p.module, cause: ".terraformrc",
+			place: ".terraformrc:1", byHand: "rm .terraformrc",
 		},
-		"an old docker login": {env: "DOCKER_AUTH_CONFIG=" + dockerLogin(forge.Host, "old"), source: p.image, cause: "DOCKER_AUTH_CONFIG"},
+		"an old docker login": {
+			env: "DOCKER_AUTH_CONFIG=" + dockerLogin(forge.Host, "old"), source: p.image, cause: "DOCKER_AUTH_CONFIG",
+			place: "DOCKER_AUTH_CONFIG", byHand: "unset DOCKER_AUTH_CONFIG",
+		},
 		"an old header": {
 			script: `git config --global http.extraHeader "Authorization: Basic b2xkOm9sZA=="`, source: p.repo, cause: "extraHeader",
+			place: ".gitconfig", byHand: "git config --global --unset http.extraHeader",
 		},
 		"an old insteadOf": {
 			script: `git config --global "url.https://me:$OLD@$HOST/.insteadOf" "https://$HOST/"`,
-			source: p.repo, cause: "insteadOf", fixIsAdvice: true,
+			source: p.repo, cause: "insteadOf",
+			place: ".gitconfig", byHand: "sed -i /insteadOf/d .gitconfig",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -140,9 +150,9 @@ func TestNotWiredAndItsFix(t *testing.T) {
 			wantAll(t, run(t, u, "--offline", c.source), 1, check.NotWired, c.cause)
 			results := run(t, u, c.source)
 			wantAll(t, results, 1, check.NotWired, c.cause)
-			if !c.fixIsAdvice {
-				u.MustRun(t, "sh", "-ec", results[0].Fix+"\ncredd check \"$0\"", c.source)
-			}
+			fix := results[0].Fix
+			lab.MustContain(t, fix, c.place)
+			u.Env("FIX="+fix).MustRun(t, "sh", "-ec", cmp.Or(c.byHand, fix)+"\ncredd check \"$0\"", c.source)
 		})
 	}
 }

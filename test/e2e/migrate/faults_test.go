@@ -224,7 +224,7 @@ func TestAnEntryStaysWhileItsClientWouldNotAskCredd(t *testing.T) {
 		"GIT_CONFIG_SYSTEM="+h.WriteFile(t, "system", "[credential]\n\thelper = store\n"))
 
 	result := h.mustImport(t, "--remove")
-	lab.MustContain(t, result.Stdout, "git does not call credd", "REGISTRY_AUTH_FILE is set", "tofu does not call credd")
+	lab.MustContain(t, result.Stdout, "git does not call credd", "REGISTRY_AUTH_FILE makes podman", "TF_CLI_CONFIG_FILE names")
 	h.mustHold(t, kept)
 	h.mustLogInAs(t, append(uses, use{s, "skopeo", "dora", uses[1].password})...)
 }
