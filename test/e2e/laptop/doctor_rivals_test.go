@@ -175,7 +175,7 @@ func TestDoctorNamesWhatSendsGitPastCredd(t *testing.T) {
 		{fmt.Sprintf("[url %q]\ninsteadOf = git@127.0.0.1:", withLogin), "the login of an insteadOf", doctor.Fail},
 		{fmt.Sprintf("[url %q]\npushInsteadOf = %s/", withLogin, l.forge.URL), "the login of an insteadOf", doctor.Fail},
 		{fmt.Sprintf("[url \"git@127.0.0.1:\"]\ninsteadOf = %s/", l.forge.URL), "over ssh", doctor.Warn},
-		{fmt.Sprintf("[url \"ssh://127.0.0.1/team/\"]\ninsteadOf = %s/team/", l.forge.URL), "/team over ssh", doctor.Warn},
+		{fmt.Sprintf("[url \"ssh://127.0.0.1/team/\"]\ninsteadOf = %s/team/", l.forge.URL), "/team/ over ssh", doctor.Warn},
 		{fmt.Sprintf("[url \"https://mirror.example.test/\"]\ninsteadOf = %s/", l.forge.URL), "mirror.example.test", doctor.Warn},
 		{fmt.Sprintf("[remote \"origin\"]\nurl = %steam/app.git", withLogin), `remote "origin"`, doctor.Warn},
 	} {
