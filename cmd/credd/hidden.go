@@ -2,12 +2,33 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"golang.org/x/term"
+
+	"credd/internal/helper"
+	"credd/internal/userfile"
 )
+
+// readSecret reads all of in, up to a limit. At a terminal it asks for one line
+// instead, and does not echo.
+func readSecret(in *os.File, prompt string) (raw []byte, err error) {
+	if term.IsTerminal(int(in.Fd())) {
+		fmt.Fprintf(os.Stderr, "%s (hidden): ", prompt)
+		raw, err = readHidden(context.Background(), in)
+		fmt.Fprintln(os.Stderr)
+	} else {
+		raw, err = io.ReadAll(helper.Limit(in))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return userfile.Decode(raw)
+}
 
 // readHidden reads a line from a terminal without echoing it. The echo is back on
 // however that ends, also when ctx does or the user presses Ctrl-C.

@@ -3,21 +3,17 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"credd/internal/control/browser"
 	"credd/internal/credential"
 	"credd/internal/failure"
 	"credd/internal/helper"
 	"credd/internal/socket"
-	"credd/internal/userfile"
 )
 
 const pipeTokenHint = "run `vault login -method=METHOD -token-only | credd login -`"
@@ -75,20 +71,7 @@ func onlyDash(_ *cobra.Command, args []string) error {
 
 // readToken reads one Vault token. At a terminal it asks, and does not echo.
 func readToken(in *os.File) (credential.Secret, error) {
-	var (
-		raw []byte
-		err error
-	)
-	if term.IsTerminal(int(in.Fd())) {
-		fmt.Fprint(os.Stderr, "Vault token (hidden): ")
-		raw, err = readHidden(context.Background(), in)
-		fmt.Fprintln(os.Stderr)
-	} else {
-		raw, err = io.ReadAll(helper.Limit(in))
-	}
-	if err == nil {
-		raw, err = userfile.Decode(raw)
-	}
+	raw, err := readSecret(in, "Vault token")
 	if err != nil {
 		return credential.Secret{}, failure.Fault.Failf("cannot read a token from stdin: %v", err).
 			WithHint(pipeTokenHint)

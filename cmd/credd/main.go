@@ -64,7 +64,7 @@ func rootCommand() *cobra.Command {
 	}{
 		{"Wire the clients:", []*cobra.Command{setupCommand(), importCommand(), runCommand(), serveCommand()}},
 		{"Log in to Vault:", []*cobra.Command{loginCommand(), logoutCommand()}},
-		{"Get a credential:", []*cobra.Command{getCommand(), awsCommand(), kubeletCommand()}},
+		{"Get or replace a credential:", []*cobra.Command{getCommand(), setCommand(), awsCommand(), kubeletCommand()}},
 		{"Find out what is wrong:", []*cobra.Command{doctorCommand(), checkCommand(), explainCommand(), statusCommand(), logCommand()}},
 		{"Check a config:", []*cobra.Command{validateCommand(), policyCommand()}},
 		{"Control the daemon:", []*cobra.Command{readyCommand(), flushCommand(), stopCommand()}},

@@ -78,6 +78,7 @@ func printStatus(s wire.StatusReport, personal bool) error {
 	for _, r := range s.Refused {
 		t.row("refused", "%s did not accept the credential from %s, %s ago",
 			r.Host, inVault(r.Path, r.Vault), since(r.Time))
+		t.hint(r.Hint())
 	}
 	for _, f := range s.Failures {
 		t.failure(f)

@@ -39,6 +39,8 @@ type Trace struct {
 	Origin  cache.Origin
 	// Declined is set by a Store that leaves the login to the client's own store.
 	Declined bool
+	// Refused is set by an Erase of the login that git was last given.
+	Refused *wire.RefusalReport
 }
 
 // An Answer is a credential, if Found, and how it was come by.
@@ -73,7 +75,7 @@ func (b *Broker) Get(ctx context.Context, ask Ask) (Answer, error) {
 		}
 		answer, err := m.resolve(ctx, m.policy(), mayMint)
 		if err == nil && b.refusals.isLooping(ask, answer.id) {
-			return Answer{Trace: answer.Trace}, m.stillRefused(answer)
+			return Answer{Trace: answer.Trace}, s.stillRefused(m, answer)
 		}
 		if err == nil && !answer.Found {
 			answer = b.orRemembered(m, answer)

@@ -173,16 +173,17 @@ func (m match) read(c call, data credential.Fields) (result shape.Result, err er
 	case m.Rule.Name != "":
 		result.Found = true // its caller wants the data as it is
 	default:
-		q := shape.Query{
-			Client: m.Client, Target: m.Target,
-			Spelled: m.ask.Address, DocumentsOnly: c.documentsOnly,
-		}
-		if m.Client.Traits().SendsUsername {
-			q.Username, q.Password = m.ask.Offered.Username, m.ask.Offered.Password
-		}
-		result, err = m.Rule.Shape.Read(data, q)
+		result, err = m.Rule.Shape.Read(data, m.shapeQuery(c))
 	}
 	return result, c.locate(err)
+}
+
+func (m match) shapeQuery(c call) shape.Query {
+	q := shape.Query{Client: m.Client, Target: m.Target, Spelled: m.ask.Address, DocumentsOnly: c.documentsOnly}
+	if m.Client.Traits().SendsUsername {
+		q.Username, q.Password = m.ask.Offered.Username, m.ask.Offered.Password
+	}
+	return q
 }
 
 // cached returns the value that read would be given for c, if there is one.

@@ -75,17 +75,22 @@ func newRefusals(now func() time.Time) *refusals {
 }
 
 // refuse acts on git's word that the host refused those of the rule's cached
-// values that fit. The next request for one asks Vault again.
-func (b *Broker) refuse(m match, fits func(cache.Snapshot, call) bool) {
+// values that fit. The next request for one asks Vault again. It returns nil if none fits.
+func (b *Broker) refuse(m match, fits func(cache.Snapshot, call) bool) (report *wire.RefusalReport) {
 	if m.Rule == nil {
-		return
+		return nil
 	}
 	for _, c := range m.calls() {
 		if held, ok := m.cached(c); ok && fits(held, c) {
+			report = &wire.RefusalReport{
+				HostReport: wire.HostReport{Time: b.refusals.now(), Client: m.Client, Host: m.Host},
+				Path:       held.Key.Path, Vault: m.Rule.Vault, Replace: b.current.Load().replaceCommand(m),
+			}
 			m.session.cache.Reject(held.Key, held.ID)
-			b.refusals.add(m, held)
+			b.refusals.add(m, held, *report)
 		}
 	}
+	return report
 }
 
 // accept acts on git's word that the login which it offers has worked.
@@ -100,14 +105,9 @@ func (b *Broker) accept(m match) {
 	}
 }
 
-func (r *refusals) add(m match, held cache.Snapshot) {
+func (r *refusals) add(m match, held cache.Snapshot, report wire.RefusalReport) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now := r.now()
-	report := wire.RefusalReport{
-		HostReport: wire.HostReport{Time: now, Client: m.Client, Host: m.Host},
-		Path:       held.Key.Path, Vault: m.Rule.Vault,
-	}
 	r.byHost.Add(valueAtHost{held.ID, m.Host}, refusal{report, held.Key, m.Rule.UIDs})
 	if m.ask.Caller == "" {
 		return
@@ -117,7 +117,7 @@ func (r *refusals) add(m match, held cache.Snapshot) {
 		s = new(streak)
 		r.byCaller.Add(callerOf(m.ask), s)
 	}
-	s.add(held.ID, now)
+	s.add(held.ID, report.Time)
 }
 
 func (r *refusals) has(m match, id string) bool {
@@ -151,10 +151,10 @@ func (r *refusals) isLooping(ask Ask, id string) bool {
 	return s.values >= loopRefusals || s.id == id && s.repeats >= loopRefusals
 }
 
-func (m match) stillRefused(answer Answer) error {
+func (s *snapshot) stillRefused(m match, answer Answer) error {
 	cause := failure.Denial.
 		Failf("the host keeps refusing the credential from %s, and Vault has no better one", answer.Path).
-		WithHint("check that it is valid and may use this repository, and correct it in Vault")
+		WithHint("%s", wire.RefusalReport{Path: answer.Path, Replace: s.replaceCommand(m)}.Hint())
 	cause.Final = true
 	return m.locate(cause)
 }

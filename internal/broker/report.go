@@ -125,7 +125,7 @@ func (b *Broker) Explain(ask Ask) (wire.Explanation, error) {
 		report.Near = append(report.Near, wire.NearMiss{RuleReport: ruleReport(miss.Rule), Reason: miss.Reason})
 	}
 	if m.Rule != nil {
-		report.Rule = new(ruleReport(m.Rule))
+		report.Rule, report.Replace = new(ruleReport(m.Rule)), s.replaceCommand(m)
 		for _, c := range m.calls() {
 			report.Paths = append(report.Paths, m.pathReport(c))
 		}

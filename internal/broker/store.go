@@ -28,7 +28,7 @@ func (b *Broker) Store(ctx context.Context, ask Ask) (Trace, error) {
 			b.accept(m)
 			return m.Trace, nil
 		case m.Rule != nil:
-			if err := m.store(ctx); !errors.Is(err, errNotServed) {
+			if err := s.store(ctx, m); !errors.Is(err, errNotServed) {
 				return m.Trace, err
 			}
 		}
@@ -49,7 +49,7 @@ func (b *Broker) storeUnserved(m match, remember time.Duration) (Trace, error) {
 	return m.Trace, nil
 }
 
-func (m match) store(ctx context.Context) error {
+func (s *snapshot) store(ctx context.Context, m match) error {
 	if m.Rule.Writable {
 		_, _ = m.resolve(ctx, m.recheck(), noMinting) // what is cached may have been deleted since
 	}
@@ -67,12 +67,15 @@ func (m match) store(ctx context.Context) error {
 	if err == nil && !answer.Found && !answer.Mints {
 		return errNotServed
 	}
+	refused := failure.Fault.Failf("its credential comes from Vault, so this login was not stored")
 	otherwise := "give this host a rule of its own with `writable = true`"
 	if m.Rule.CanBeWritable() && !answer.Mints && len(answer.Hosts) == 0 {
 		otherwise = "add `writable = true` to the rule"
 	}
-	return m.locate(failure.Fault.Failf("its credential comes from Vault, so this login was not stored").
-		WithHint("change the secret at %s, or %s", answer.Path, otherwise))
+	if replace := s.replaceCommand(m); replace != "" && !answer.Mints {
+		return m.locate(refused.WithHint("replace the login at %s with `%s`, or %s", answer.Path, replace, otherwise))
+	}
+	return m.locate(refused.WithHint("change the secret at %s, or %s", answer.Path, otherwise))
 }
 
 // isOffered reports whether a client that was given this result would offer
@@ -110,14 +113,18 @@ func (m match) write(ctx context.Context) error {
 	if m.ask.Offered.Password.Len() == 0 {
 		return failure.Fault.Failf("the login has no password, so it was not stored")
 	}
+	return m.update(ctx, func(data credential.Fields) (credential.Fields, error) {
+		return m.Rule.Shape.Write(data, m.Client, m.ask.Offered)
+	})
+}
+
+// update changes the secret at the rule's first path.
+func (m match) update(ctx context.Context, change func(credential.Fields) (credential.Fields, error)) error {
 	s, key := m.session, m.calls()[0].key
 	s.writing <- struct{}{}
 	defer func() { <-s.writing }()
 	defer s.cache.Drop(key)
-	err := s.vault.Update(ctx, key.Path, func(data credential.Fields) (credential.Fields, error) {
-		return m.Rule.Shape.Write(data, m.Client, m.ask.Offered)
-	})
-	return s.restartIfTokenChanged(err)
+	return s.restartIfTokenChanged(s.vault.Update(ctx, key.Path, change))
 }
 
 // Erase acts on a client's word that a credential is bad or no longer wanted.
@@ -129,7 +136,7 @@ func (b *Broker) Erase(ask Ask) Trace {
 	case m.Rule == nil:
 	case m.Client.Traits().ReportsOutcome:
 		// git tells every helper, so this may be an older value or another helper's.
-		b.refuse(m, func(held cache.Snapshot, c call) bool { return m.holdsOffered(c, held.Reply.Data) })
+		m.Refused = b.refuse(m, func(held cache.Snapshot, c call) bool { return m.holdsOffered(c, held.Reply.Data) })
 	default:
 		m.drop()
 	}

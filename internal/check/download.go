@@ -12,6 +12,7 @@ import (
 
 	"credd/internal/check/source"
 	"credd/internal/credential"
+	"credd/internal/failure"
 	"credd/internal/tool/tofu"
 	"credd/internal/wire"
 )
@@ -96,7 +97,7 @@ func withNetrc(r request) string {
 	if runtime.GOOS != "linux" {
 		return useAnotherSource
 	}
-	return "credd run --netrc " + shellWord(r.host()) + " -- " + r.program + " init"
+	return "credd run --netrc " + failure.Command(r.host()) + " -- " + r.program + " init"
 }
 
 func (c *checker) deniedDownload(r request) verdict {

@@ -15,7 +15,6 @@ import (
 	"credd/internal/socket"
 	"credd/internal/tool"
 	"credd/internal/tool/lookup"
-	"credd/internal/userfile"
 	"credd/internal/wire"
 )
 
@@ -205,7 +204,7 @@ func (c *checker) addRule(r request) string {
 	if c.where.Volume != "" {
 		return fmt.Sprintf("add a rule for %s to the sidecar's config", r.origin())
 	}
-	return "credd setup --rule " + shellWord(r.origin()+"=VAULT_PATH")
+	return "credd setup --rule " + failure.Command(r.origin()+"=VAULT_PATH")
 }
 
 func (c *checker) noCredential(r request, e wire.Explanation) verdict {
@@ -241,28 +240,18 @@ func (r request) refusal(login, replace string) verdict {
 
 func (c *checker) refused(r request) verdict {
 	e, _ := c.explain(r.client, r.asked()) // the daemon has just answered the helper
-	flush := "credd flush " + shellWord(r.host())
+	flush := "credd flush " + failure.Command(r.host())
 	if e.Rule == nil {
 		return r.refusal("that credd remembers for it", flush)
 	}
 	path := answering(e)
-	mints := path.Cached != nil && path.Cached.Minted
-	fix := "credd set " + shellWord(r.storedAs(*e.Rule))
+	fix, mints := e.Replace, e.Replace == ""
 	if mints {
 		fix = fmt.Sprintf("give the role behind %s access to it, then run `%s`", path.Path, flush)
 	}
 	v := r.refusal(fmt.Sprintf("from %s in Vault (rule at %s)", path.Path, e.Rule.Source), fix)
 	v.request, v.vaultPath, v.overwrites = r, path.Path, !mints && !r.forbidden
 	return v
-}
-
-// storedAs returns as little of the URL as leads `credd set` to the same login, so
-// that the sources of one host share a fix.
-func (r request) storedAs(matched wire.RuleReport) string {
-	if _, _, path := credential.SplitURL(matched.Pattern); path != "" {
-		return r.url
-	}
-	return r.origin()
 }
 
 func refusedOther(r request, e wire.Explanation) verdict {
@@ -275,12 +264,4 @@ func refusedOther(r request, e wire.Explanation) verdict {
 		v.status, v.fix = NotWired, fix
 	}
 	return v
-}
-
-// shellWord quotes text only if a shell would not take it as it stands.
-func shellWord(text string) string {
-	if credential.IsWord(strings.NewReplacer("/", "", ":", "", "=", "").Replace(strings.ToLower(text))) {
-		return text
-	}
-	return userfile.ShellQuote(text)
 }

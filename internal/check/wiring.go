@@ -8,6 +8,7 @@ import (
 	"credd/internal/control"
 	"credd/internal/credential"
 	"credd/internal/doctor"
+	"credd/internal/failure"
 	"credd/internal/rule"
 	"credd/internal/tool"
 	"credd/internal/tool/lookup"
@@ -20,7 +21,7 @@ func (c *checker) notWired(r request, matched wire.RuleReport) verdict {
 	if r.kind == source.TerragruntModule {
 		// terragrunt's own variable would go to every registry that the repository names.
 		variable := tofu.TokenVariable(tofu.TerragruntHost(r.url))
-		fix := "credd run --env " + shellWord(variable+"="+r.host()) + " -- terragrunt init"
+		fix := "credd run --env " + failure.Command(variable+"="+r.host()) + " -- terragrunt init"
 		return newVerdict(NotWired, fix, "terragrunt asks no helper for a tfr:// source")
 	}
 	key := r.reader.Name + " " + r.url

@@ -45,6 +45,7 @@ var (
 	BeginLogin  = Call[BeginLoginRequest, wire.BrowserStart]{"begin-login", OwnersSocket}
 	FinishLogin = Call[FinishLoginRequest, None]{"finish-login", OwnersSocket}
 	LendToken   = Call[LendRequest, None]{"lend-token", OwnersSocket}
+	Set         = Call[SetRequest, wire.SetReport]{"set", OwnersSocket}
 	Logout      = Call[VaultRequest, wire.Leftovers]{"logout", OwnersSocket}
 	Stop        = Call[None, wire.Leftovers]{"stop", OwnersSocket}
 )
@@ -95,6 +96,14 @@ type FinishLoginRequest struct {
 
 // A LendRequest describes the borrower's Vault.
 type LendRequest struct{ Vault, Address, Namespace string }
+
+// A SetRequest holds a login to store. With no username, the stored one stays.
+type SetRequest struct {
+	AddressRequest
+	Username string
+	Password Sent
+	Path     string // in the default Vault, for a host that has no rule yet
+}
 
 // Sent is a secret in a request. It prints as any other, but its JSON is the secret itself.
 type Sent struct{ credential.Secret }

@@ -121,9 +121,9 @@ func (c Client) BeginLogin(vault string, nonce credential.Secret) (wire.BrowserS
 // startForLogin is Start, but it replaces a personal daemon that can take no login,
 // as one from before an upgrade. Until a login is needed, that one keeps its own.
 func (c Client) startForLogin() error {
-	conn, err := c.Socket.DialAsOwner()
+	err := c.CheckOwner()
 	if err == nil {
-		return conn.Close()
+		return nil
 	}
 	if errors.Is(err, socket.ErrNoOwnersSocket) && c.Socket.CanStart() {
 		if err := c.Socket.Terminate(); err != nil && !errors.Is(err, socket.ErrNoDaemon) {
@@ -145,6 +145,18 @@ func (c Client) FinishLogin(vault string, callback credential.Secret) error {
 func (c Client) LendToken(vault, address, namespace string) (credential.Secret, bool) {
 	_, lent, _ := LendToken.exchange(c, LendRequest{vault, address, namespace})
 	return lent.Password, lent.Password.IsSet()
+}
+
+// Set has the daemon write a login to Vault, with its own token.
+func (c Client) Set(request SetRequest) (wire.SetReport, error) { return Set.ask(c, request) }
+
+// CheckOwner fails unless this process could make the calls of the owner's socket.
+func (c Client) CheckOwner() error {
+	conn, err := c.Socket.DialAsOwner()
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }
 
 // Logout undoes GiveToken, and empties that Vault's cache.

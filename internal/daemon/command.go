@@ -95,6 +95,7 @@ func (d *Daemon) handleCommands() {
 		return d.Broker.Logout(v.Vault)
 	})
 	handle(d, control.LendToken, d.lendToken)
+	handle(d, control.Set, d.set)
 }
 
 // asking returns r as the request of a helper that asks about an address.
@@ -115,6 +116,21 @@ func (d *Daemon) peek(ctx context.Context, r *request, about control.AddressRequ
 	answer, err := d.Broker.Peek(ctx, ask)
 	r.event.Trace, r.response.Credential = answer.Trace, answer.Credential
 	return control.PeekReply{Found: answer.Found, Mints: answer.Mints}, err
+}
+
+func (d *Daemon) set(ctx context.Context, r *request, set control.SetRequest) (wire.SetReport, error) {
+	ask, err := r.asking(set.AddressRequest)
+	if err != nil {
+		return wire.SetReport{}, err
+	}
+	ask.Offered = credential.Credential{Username: set.Username, Password: set.Password.Secret}
+	if explained, err := d.Broker.Explain(ask); err == nil {
+		r.event.Client, r.event.Host = explained.Client, explained.Host
+	}
+	if set.Path != "" {
+		return d.Broker.SetAt(ctx, ask, set.Path)
+	}
+	return d.Broker.Set(ctx, ask)
 }
 
 // lendToken lends to the daemon's own uid alone. The daemon of a `credd run`

@@ -118,7 +118,9 @@ func (d *Daemon) answer(ctx context.Context, r *request) (err error) {
 		e.Trace, err = d.Broker.Store(ctx, ask)
 		r.response.Declined = e.Declined
 	case wire.Erase:
-		e.Trace = d.Broker.Erase(ask)
+		if e.Trace = d.Broker.Erase(ask); e.Refused != nil {
+			r.response.Notice = failure.Describe(e.Refused.Err())
+		}
 	case wire.List:
 		e.Client, r.response.Logins = credential.Docker, d.Broker.List(ask.UID)
 	default:

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"sync"
@@ -37,9 +38,7 @@ func (e *exam) checkVaults(status wire.StatusReport) {
 		}
 	}
 	for _, r := range status.Refused {
-		e.add("host", Fail,
-			fmt.Sprintf("put a login that works in %s; `credd check` tries it, "+
-				"and `credd flush %s` forgets the refusal", r.Path, r.Host),
+		e.add("host", Fail, cmp.Or(r.Replace, r.Hint()+", then run `"+failure.Command("credd", "flush", r.Host)+"`"),
 			"%s refused the login that %s got from %s", r.Host, r.Client, r.Path)
 	}
 }

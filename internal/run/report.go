@@ -29,8 +29,7 @@ func possibleCauses(status wire.StatusReport) []error {
 		add(failure.Fault.Failf("%s", f.Error).WithHint("%s", f.Hint))
 	}
 	for _, r := range status.Refused {
-		add(failure.Fault.Failf("%s refused the credential from %s", r.Host, r.Path).
-			WithHint("put one that works in Vault"))
+		add(r.Err())
 	}
 	var hosts []string
 	for _, h := range status.Unmatched {

@@ -41,3 +41,53 @@ func (c ConfigChange) Plan(p *wiring.Plan) error {
 	p.Write(c.File, c.Text, wiring.FileOptions{Mode: 0o600})
 	return planLaunch(p, c.Config)
 }
+
+// AddRuleAfter adds a rule to the config of the user's daemon, and wires the clients for
+// it, once store has had that daemon put a login at its path. So a path that Vault
+// refuses leaves no rule behind, and no client loses its own login for an empty secret.
+func AddRuleAfter(store func() error, source config.Source, daemon socket.Path, r config.NewRule) (*wiring.Plan, error) {
+	if !daemon.Personal {
+		return nil, failure.Fault.Failf("--path changes your own config, and the daemon at %s is not the one that runs on it", daemon.File).
+			WithHint("add the rule to that daemon's config, or leave the `credd run` that this is in")
+	}
+	if _, err := AddRules(source, r); err != nil {
+		return nil, err
+	}
+	var (
+		all    wiring.Plan
+		edited ConfigChange
+	)
+	apply := func(steps wiring.Steps) error {
+		p, err := Apply(steps)
+		if err != nil {
+			return err
+		}
+		all.Changes, all.Notes = append(all.Changes, p.Changes...), append(all.Notes, p.Notes...)
+		return UpdateDaemon(daemon, p)
+	}
+	add := func(rules ...config.NewRule) wiring.Steps {
+		return func(p *wiring.Plan) (err error) {
+			if edited, err = AddRules(source, rules...); err != nil {
+				return err
+			}
+			return edited.Plan(p)
+		}
+	}
+	// The daemon needs a config with a Vault before it can store anything.
+	source.Flags.UsesVault = true
+	if err := apply(add()); err != nil {
+		return &all, err
+	}
+	if err := store(); err != nil {
+		return &all, err
+	}
+	if err := apply(add(r)); err != nil {
+		return &all, err
+	}
+	needs, notes, err := CheckedNeeds(edited.Config, daemon, []string{r.Pattern})
+	if err != nil {
+		return &all, err
+	}
+	all.Notes = append(all.Notes, notes...)
+	return &all, apply(func(p *wiring.Plan) error { return Wire(p, needs, Consent{}) })
+}

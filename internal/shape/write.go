@@ -20,29 +20,41 @@ func (s Spec) Write(
 	if err != nil {
 		return nil, err
 	}
+	names, _ := preference(client)
+	data, err = s.writeFields(data, docs, client, named(without(data, docs), names...), login.Password)
+	if err != nil {
+		return nil, err
+	}
+	return s.writeUser(data, client, login.Username)
+}
+
+// writeFields puts a password in the field that the rule names, or else in these, or
+// else in a new one of the kind that the client prefers. docs are those of data.
+func (s Spec) writeFields(
+	data credential.Fields, docs []document, client credential.Client, fields []Field, password credential.Secret,
+) (credential.Fields, error) {
 	if own := documentsFor(client, docs); len(own) > 0 {
 		return nil, failure.Fault.
 			Failf("the field %q holds a whole credentials file, which credd does not edit", own[0].field).
 			WithHint("update the file in Vault")
 	}
-	passwords := []Field{s.Password}
-	if s.Password == nil {
-		names, _ := preference(client)
-		passwords = orDefault(named(without(data, docs), names...), names[0])
+	if s.Password != nil {
+		fields = []Field{s.Password}
 	}
-	data, err = setAll(data, passwords, login.Password, "password")
+	names, _ := preference(client)
+	data, err := setAll(data, orDefault(fields, names[0]), password, "password")
 	if err != nil {
 		return nil, err
 	}
-	if err := s.checkStillRead(docs, data); err != nil {
-		return nil, err
-	}
+	return data, s.checkStillRead(docs, data)
+}
+
+func (s Spec) writeUser(data credential.Fields, client credential.Client, user string) (credential.Fields, error) {
 	switch {
 	case !client.Traits().HasUsername:
 	case s.Username == "":
-		users := orDefault(s.userFields(data), userNames[0])
-		return setAll(data, users, credential.NewSecret(login.Username), "username")
-	case s.Username != login.Username:
+		return setAll(data, orDefault(s.userFields(data), userNames[0]), credential.NewSecret(user), "username")
+	case s.Username != user:
 		return nil, failure.Fault.Failf("the rule fixes the username as %q", s.Username).
 			WithHint("log in under that name, or take `username` out of the rule")
 	}

@@ -16,6 +16,9 @@ import (
 // A write that loses to another writer starts again, up to this many times.
 const maxWriteTries = 20
 
+// A larger secret could not be read again.
+const maxWrittenBytes = 1 << 20
+
 type kv2 struct {
 	Data     json.RawMessage `json:"data"`
 	Metadata struct {
@@ -92,17 +95,30 @@ func (c *Client) Update(ctx context.Context, path string, change func(credential
 		if err != nil && !failure.Absent.Is(err) {
 			return err
 		}
+		capability := "update"
+		if old.Data == nil && old.Version == 0 {
+			capability = "create"
+		}
 		data, err := change(old.Data)
 		if err != nil {
 			return err
 		}
 		body := jsondoc.Join(data).Reveal()
+		if len(body) > maxWrittenBytes {
+			return failure.Fault.Failf("the secret at %s would be larger than the limit of 1 MiB", path).
+				WithHint("keep the credential in a secret of its own")
+		}
 		if m.KV == 2 {
 			body = fmt.Sprintf(`{"data": %s, "options": {"cas": %d}}`, body, old.Version)
 		}
 		write := writeObject("write", m.APIPath(path), body)
 		write.mount, write.mayBeBare = m.Path, true
 		_, _, err = c.tokens.call(ctx, c.tokens.get, write)
+		if r, denied := refusedWith(err, http.StatusForbidden); denied && r.failure == nil {
+			return failure.From(explain(err, "writing", m.APIPath(path))).
+				WithHint("the token's policy needs the capability %q on that path, "+
+					"which `credd policy` grants for a rule with `writable = true`", capability)
+		}
 		if r, refused := refusedWith(err, http.StatusBadRequest); !refused || r.Reason != reasonCAS {
 			return explain(err, "writing", m.APIPath(path))
 		}

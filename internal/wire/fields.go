@@ -50,6 +50,7 @@ const (
 	tagFlagPath
 	tagPID
 	tagParentPID
+	tagNotice
 )
 
 func (req *Request) fields(f *field) {
@@ -95,6 +96,7 @@ func (resp *Response) fields(f *field, cause *failure.Error) {
 	f.flag(tagDeclined, &resp.Declined)
 	f.flag(tagForAnyHost, &resp.ForAnyHost)
 	f.text(tagFlagPath, &resp.FlagPath)
+	f.text(tagNotice, &resp.Notice)
 }
 
 func (f *field) credential(c *credential.Credential) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"credd/internal/credential"
+	"credd/internal/failure"
 )
 
 // The types below are also what --json prints, so scripts depend on their
@@ -94,6 +95,8 @@ type Explanation struct {
 	Paths     []PathReport      `json:"paths"`
 	Near      []NearMiss        `json:"near"`
 	LastError *FailureReport    `json:"last_error,omitempty"`
+	// Replace is the `credd set` that replaces this login, unless it is known to be minted.
+	Replace string `json:"replace,omitempty"`
 }
 
 // A PathReport is one of the winning rule's Vault paths.
@@ -126,8 +129,35 @@ type HostReport struct {
 // changed nor worked there since.
 type RefusalReport struct {
 	HostReport
-	Path  string `json:"path"`
-	Vault string `json:"vault,omitempty"`
+	Path    string `json:"path"`
+	Vault   string `json:"vault,omitempty"`
+	Replace string `json:"replace,omitempty"` // as in an Explanation
+}
+
+// Hint says how to mend the refusal.
+func (r RefusalReport) Hint() string {
+	if r.Replace == "" {
+		return "give the role behind " + r.Path + " access to it"
+	}
+	return "if it has expired or was revoked, store a new one with `" + r.Replace + "`"
+}
+
+// Err returns the refusal as an error with that hint.
+func (r RefusalReport) Err() *failure.Error {
+	return failure.Denial.Failf("%s refused the credential from %s", r.Host, r.Path).WithHint("%s", r.Hint())
+}
+
+// A SetReport answers Set.
+type SetReport struct {
+	Stored   []StoredLogin
+	Notes    []failure.Error // of the host's other logins, which were left alone
+	Failures []failure.Error // of those that had the same password, and still do
+}
+
+// A StoredLogin is one secret that Set has written.
+type StoredLogin struct {
+	Path, Vault string
+	Clients     []credential.Client
 }
 
 // A LogEntry is one request. A list of them answers Log.

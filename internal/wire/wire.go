@@ -70,6 +70,7 @@ type Response struct {
 	// answer, unless the rule says more than a flag can.
 	ForAnyHost bool
 	FlagPath   string
+	Notice     string // for the user, after an Erase of a login that came from Vault
 	Logins     []Listed
 	Body       string // the reply to a Control
 }

@@ -92,7 +92,11 @@ func (r invocation) serve(op wire.Op) error {
 	if op == wire.Erase && from.isTransport && !q.request.Offered.Password.IsSet() {
 		r.explainRefusedPush(q, from)
 	}
-	_, err = r.ask(q.request)
+	resp, err := r.ask(q.request)
+	// git's own transport gives up after an erase. Other callers may try again, and succeed.
+	if resp.Notice != "" && from.isTransport {
+		_, _ = io.WriteString(r.Err, resp.Notice+"\n")
+	}
 	return err
 }
 

@@ -78,9 +78,6 @@ func TestOneCheckNamesEachFaultyHostAndItsFixesWork(t *testing.T) {
 		for _, forge := range unruled {
 			fix = strings.Replace(fix, forge.Host+"=VAULT_PATH", l.rule(t, forge.Host, forge.Password()), 1)
 		}
-		if fix == "credd set "+stale.Host {
-			fix = "vault kv patch " + pathOf(staleRule) + " password=- && credd flush " + stale.Host
-		}
 		repo.Stdin(stale.Password()).MustRun(t, "sh", "-ec", fix)
 	}
 	wantAll(t, run(t, repo), 21, check.OK)
