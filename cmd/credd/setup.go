@@ -18,7 +18,10 @@ func setupCommand() *cobra.Command {
 		Long: `Wire your git, docker and tofu to credd for the config's hosts. Each --rule, and
 the login of --auth, goes into the config, which is written first if there is
 none. A --rule for a pattern that is there corrects its path. The daemon then
-starts on first use. Run it again when the config's hosts change.`,
+starts on first use. Run it again when the config's hosts change.
+
+With only CREDD_SOCKET, as in a dev container or after "ssh -R", it takes the
+hosts from that daemon, and writes no config.`,
 		Example: `  credd setup --rule gitlab.example.com=secret/ci/gitlab
   credd setup --auth oidc --role dev
   credd setup --dry-run

@@ -16,7 +16,7 @@ import (
 // checkDaemon follows the socket to each secret, and learns what the clients
 // need: from the daemon, since a container has no config, or else from the file.
 func (e *exam) checkDaemon(source config.Source) (_ wire.StatusReport, reached bool) {
-	status, err := e.status()
+	status, err := e.daemon.FreshStatus()
 	if err != nil {
 		c, configErr := source.Load()
 		if configErr == nil {
@@ -40,17 +40,6 @@ func (e *exam) checkDaemon(source config.Source) (_ wire.StatusReport, reached b
 		e.checkVaults(status)
 	}
 	return status, true
-}
-
-// status reaches the daemon as a helper would, and has it catch up with its file.
-func (e *exam) status() (wire.StatusReport, error) {
-	if err := e.daemon.Start(); err != nil {
-		return wire.StatusReport{}, err
-	}
-	if err := e.daemon.Reload(); err != nil {
-		return wire.StatusReport{}, err
-	}
-	return e.daemon.Status()
 }
 
 func (e *exam) checkConfig(c wire.ConfigReport) {
@@ -83,6 +72,9 @@ func (e *exam) checkVariables(source config.Source) {
 // checkAgent only warns, since ssh's config has many ways to name an agent.
 func (e *exam) checkAgent() {
 	agent := e.daemon.Socket.Agent().File
+	if !userfile.Exists(agent) {
+		return // only credd's own socket was forwarded
+	}
 	sshConfig, _ := os.ReadFile(filepath.Join(e.machine.Home, ".ssh", "config"))
 	if os.Getenv("SSH_AUTH_SOCK") != agent && !strings.Contains(string(sshConfig), agent) {
 		e.add("ssh", Warn, "export SSH_AUTH_SOCK="+userfile.ShellQuote(agent),

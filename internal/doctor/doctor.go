@@ -43,9 +43,9 @@ func Examine(path socket.Path, source config.Source) Report {
 	e := newExam(tool.Read(scope), control.Connect(path))
 	status, reached := e.checkDaemon(source)
 	e.checkClients()
-	// setup also wires the rules that the daemon hides from this uid, and those
-	// would look like leftovers.
-	if reached && path.Personal && status.Config.HiddenRules == 0 {
+	// From a config, setup also wires the rules that the daemon hides from this uid,
+	// and those would look like leftovers.
+	if reached && (path.Personal && status.Config.HiddenRules == 0 || setup.FollowsDaemon(path, source)) {
 		e.checkDrift()
 	}
 	return Report{OK: !e.hasFailed(), Checks: e.checks}

@@ -72,7 +72,7 @@ func Exchange(conn io.ReadWriter, req wire.Request) (wire.Response, error) {
 		return wire.Response{}, err
 	case err != nil:
 		return wire.Response{}, failure.Outage.Failf("no answer from the daemon: %v", err).
-			WithHint("try again, then see its log")
+			WithHint("try again, then see its log; if the socket is forwarded, run `credd doctor` at its other end")
 	case resp.Failure != nil:
 		return wire.Response{}, resp.Failure
 	}

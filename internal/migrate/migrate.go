@@ -23,6 +23,7 @@ import (
 	"slices"
 
 	"credd/internal/config"
+	"credd/internal/control"
 	"credd/internal/credential"
 	"credd/internal/credfile"
 	"credd/internal/failure"
@@ -115,6 +116,10 @@ func FromDisk(ctx context.Context, o Options, names []string, remove bool) (*Rep
 	found, err := scan(names)
 	if err != nil || len(found.items) == 0 {
 		report.Failures = found.unreadable()
+		return report, err
+	}
+	// Such a daemon lends no token and cannot confirm a login, so nothing is begun.
+	if err := control.Connect(o.Socket).Ping(); errors.Is(err, control.ErrOtherRelease) {
 		return report, err
 	}
 	m, err := start(o, report)

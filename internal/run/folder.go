@@ -19,7 +19,7 @@ import (
 // that has the marker and no lock is that of a run that was killed.
 const (
 	dirPrefix = "credd-"
-	marker    = "credd-run"
+	marker    = socket.RunMarker
 )
 
 // parentDirs returns the places for a private folder, the best first. Each suits a

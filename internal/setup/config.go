@@ -23,9 +23,13 @@ type Options struct {
 
 // Steps returns those that write the flags into the config and wire the tools for
 // it. First it asks Vault about the rules that are new, if the user is logged in.
+// Where it [FollowsDaemon], there is no config to write.
 func (o Options) Steps() (wiring.Steps, error) {
 	if o.Source.Flags.Auth != "" {
 		o.Source.Flags.UsesVault = true // a login is reason enough for a config
+	}
+	if FollowsDaemon(o.Socket, o.Source) {
+		return o.stepsFromDaemon()
 	}
 	var first configured
 	trial, err := Preview(func(p *wiring.Plan) (err error) {
@@ -80,6 +84,7 @@ func (o Options) configure(p *wiring.Plan, checked verdict) (configured, error) 
 		return configured{}, err
 	}
 	o.noteDifferences(&p.Notes, shell, saved)
+	o.noteSSH(p, saved)
 	for _, r := range saved.Rules.All() {
 		for _, warning := range r.Warnings() {
 			p.Notes.Addf("`credd explain URL` shows how a request is answered", "%s", warning)

@@ -61,7 +61,7 @@ func stopDaemons(current socket.Path, atSetup string) error {
 	for _, path := range paths {
 		err = errors.Join(err, stopDaemon(path))
 	}
-	if err == nil && !current.Personal && control.Connect(current).Ping() == nil {
+	if err == nil && !current.Personal && !current.IsElsewhere() && control.Connect(current).Ping() == nil {
 		return failure.Fault.Failf("the daemon at %s is still running", current.File).
 			WithHint("`credd stop` ends it")
 	}

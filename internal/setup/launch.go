@@ -1,7 +1,6 @@
 package setup
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -71,11 +70,6 @@ func (o Options) noteDifferences(notes *wiring.Notes, shell, saved *config.Confi
 	}
 	if usesCloudIdentity(shell) && o.setAmong(socket.CloudChoices) != "" {
 		notes.Addf(serveYourself+"make that identity your default", unseen, o.setAmong(socket.CloudChoices))
-	}
-	if len(shell.SSHKeys) > 0 {
-		line := fmt.Sprintf("IdentityAgent %q", strings.ReplaceAll(o.Socket.Agent().File, "%", "%%"))
-		notes.Addf("add to their Host block in ~/.ssh/config: "+line,
-			"your ssh-agent is left alone, so ssh needs one line for the hosts of your ssh_key blocks")
 	}
 }
 

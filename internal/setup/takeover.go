@@ -89,8 +89,15 @@ func CheckedNeeds(c *config.Config, daemon socket.Path, trusted []string) (wirin
 	return checked.narrow(wiring.NeedsOf(c)), checked.notes, nil
 }
 
-// checkTakeovers asks Vault about each takeover's rule. With Force it postpones none,
-// and neither does it where Vault gives no answer, as without a login.
+// A prober follows rules into Vault, and mints nothing.
+type prober struct {
+	// vaultOf names the Vault of a takeover's rule, if that rule is to be asked about.
+	vaultOf func(takeover) (name string, ask bool)
+	probe   func(context.Context, takeover) (finding string, _ error)
+	rulesIn string // where the user can correct a rule
+}
+
+// checkTakeovers asks Vault about each takeover's rule in c, as the user.
 func (o Options) checkTakeovers(c *config.Config, takeovers []takeover) verdict {
 	if len(takeovers) == 0 {
 		return verdict{}
@@ -98,39 +105,61 @@ func (o Options) checkTakeovers(c *config.Config, takeovers []takeover) verdict 
 	b := broker.New(c, vault.Options{})
 	defer b.Close()
 	b.Borrow(borrow.From(o.Socket))
-	ctx, cancel := context.WithTimeout(context.Background(), checkTimeout)
-	defer cancel()
-	unasked := map[string]bool{} // by the Vault's name
+	asked := map[string]bool{} // by the Vault's name
 	for _, v := range c.Vaults() {
 		// A login of the config's own could spend a secret ID.
-		unasked[v.Name] = v.Address == "" || v.Auth.Describe().LogsIn()
+		asked[v.Name] = v.Address != "" && !v.Auth.Describe().LogsIn()
 	}
-
-	var v verdict
-	warned := map[*rule.Rule]bool{}
 	rules := rule.ByPattern(c.Rules.All())
+	return prober{
+		vaultOf: func(t takeover) (string, bool) {
+			r := ruleFor(t, rules)
+			if r == nil {
+				return "", false
+			}
+			return r.Vault, asked[r.Vault]
+		},
+		probe: func(ctx context.Context, t takeover) (string, error) {
+			req := wire.Request{Client: t.Client, Name: t.Pattern.Text}
+			return b.Probe(ctx, broker.Ask{Request: req, UID: socket.Self().UID})
+		},
+		rulesIn: o.configFile(),
+	}.check(takeovers, o.Force)
+}
+
+// check asks about each takeover's rule. With force it postpones none, and neither
+// does it where Vault gives no answer, as without a login.
+func (p prober) check(takeovers []takeover, force bool) verdict {
+	ctx, cancel := context.WithTimeout(context.Background(), checkTimeout)
+	defer cancel()
+	var v verdict
+	silent := map[string]bool{} // by the Vault's name
+	warned := map[string]bool{} // by the pattern
 	for _, t := range takeovers {
-		r := ruleFor(t, rules)
-		if r == nil || unasked[r.Vault] {
+		name, ask := p.vaultOf(t)
+		if !ask || silent[name] {
 			continue
 		}
-		cause := probe(ctx, b, t)
+		cause := p.whyNoLogin(ctx, t)
+		if ctx.Err() != nil {
+			break
+		}
 		if cause == nil {
 			continue
 		}
-		if cause.Login || cause.NeedsLogin || cause.Kind == failure.Outage || ctx.Err() != nil {
-			unasked[r.Vault] = true
+		if cause.Login || cause.NeedsLogin || cause.Kind == failure.Outage {
+			silent[name] = true
 			continue
 		}
 		switch {
-		case t.Displaced.Exists() && !o.Force:
-			warned[r] = true
+		case t.Displaced.Exists() && !force:
+			warned[t.Pattern.Text] = true
 			v.postponed = append(v.postponed, t)
 			v.notes.Addf(cause.Hint+"; then run `credd setup` again, or add --force to wire it as it is",
 				"%s is not wired for %s, and keeps %s, since the rule in %s gives no login: %s",
-				t.Client, t.Pattern.Text, t.Displaced, o.configFile(), cause.Message)
-		case !warned[r] && len(warned) < maxWarnings:
-			warned[r] = true
+				t.Client, t.Pattern.Text, t.Displaced, p.rulesIn, cause.Message)
+		case !warned[t.Pattern.Text] && len(warned) < maxWarnings:
+			warned[t.Pattern.Text] = true
 			v.notes.Addf(cause.Hint, "the rule for %s gives no login yet: %s", t.Pattern.Text, cause.Message)
 		}
 	}
@@ -147,10 +176,9 @@ func ruleFor(t takeover, rules map[string][]*rule.Rule) *rule.Rule {
 	return nil
 }
 
-// probe returns why a takeover's rule gives no login, or nil. It mints nothing.
-func probe(ctx context.Context, b *broker.Broker, t takeover) *failure.Error {
-	req := wire.Request{Client: t.Client, Name: t.Pattern.Text}
-	finding, err := b.Probe(ctx, broker.Ask{Request: req, UID: socket.Self().UID})
+// whyNoLogin returns nil if a takeover's rule gives a login.
+func (p prober) whyNoLogin(ctx context.Context, t takeover) *failure.Error {
+	finding, err := p.probe(ctx, t)
 	if err == nil && finding == wire.NoCredential {
 		err = failure.Absent.Failf("Vault has nothing there for %s", t.Client)
 	}

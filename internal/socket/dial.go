@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -90,10 +89,7 @@ func (p Path) Refusal(uid uint32) error {
 }
 
 // isSidecars reports whether a sidecar has installed itself around p.
-func (p Path) isSidecars() bool {
-	_, err := os.Lstat(filepath.Join(filepath.Dir(p.File), SidecarMarker))
-	return err == nil
-}
+func (p Path) isSidecars() bool { return p.isBeside(SidecarMarker) }
 
 // A noDaemon is ErrNoDaemon, in the words of its cause.
 type noDaemon struct{ error }
@@ -101,14 +97,21 @@ type noDaemon struct{ error }
 func (e noDaemon) Unwrap() []error { return []error{ErrNoDaemon, e.error} }
 
 func (p Path) notListening() error {
-	hint := "start `credd serve` with that socket, or correct CREDD_SOCKET"
+	const serve = "start `credd serve` with that socket, or correct CREDD_SOCKET"
+	hint, name := serve, filepath.Base(p.File)
 	switch {
 	case p.CanStart():
 		hint = "your next git, docker or tofu request starts it; to start it now, run `credd doctor` or `credd serve`"
 	case p.Personal:
-		hint = "run `credd setup --rule HOST=VAULT/PATH` once, or start `credd serve`"
+		hint = "run `credd setup --rule HOST=VAULT/PATH` once, or start `credd serve`; for a daemon elsewhere, set CREDD_SOCKET"
 	case p.isSidecars():
 		hint = "the credd sidecar is not running; `kubectl logs POD -c credd --previous` says why"
+	case p.isBeside(name + ".lock"): // a daemon has run here, so it was not forwarded
+	case p.isBeside(name):
+		// sshd leaves its socket behind, and by default will not replace it.
+		hint = "if it was forwarded, the forward is gone: remove that file, and connect again with `ssh -R`; otherwise " + serve
+	default:
+		hint = "if it is to be forwarded or mounted, connect with `ssh -R` or mount its folder; otherwise " + serve
 	}
 	return noDaemon{failure.Fault.Failf("%v on %s", ErrNoDaemon, p.File).WithHint("%s", hint)}
 }

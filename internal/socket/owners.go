@@ -3,6 +3,7 @@ package socket
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -100,7 +101,16 @@ func NotOwner(uid uint32) error {
 		WithHint("run it as that user")
 }
 
-func (p Path) elsewhere() error {
-	return failure.Denial.Failf("from here, %s gives only credentials and reports, as a forwarded or mounted socket does", p.File).
-		WithHint("run this command on the machine, and in the container, where the daemon runs")
+var errElsewhere = failure.Denial.Failf("gives only credentials and reports, as a forwarded or mounted socket does").
+	WithHint("run this command on the machine, and in the container, where the daemon runs")
+
+func (p Path) elsewhere() error { return fmt.Errorf("from here, %s %w", p.File, errElsewhere) }
+
+// IsElsewhere reports whether p is served from another machine or container.
+func (p Path) IsElsewhere() bool {
+	conn, err := p.DialAsOwner()
+	if err == nil {
+		_ = conn.Close()
+	}
+	return errors.Is(err, errElsewhere)
 }

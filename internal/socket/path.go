@@ -19,6 +19,7 @@ const (
 	Name          = "credd.sock"
 	AgentName     = "ssh.sock"
 	SidecarMarker = "sidecar" // tells a sidecar's run folder from /run
+	RunMarker     = "credd-run" // marks the private folder of a `credd run`
 )
 
 const maxPathBytes = len(unix.RawSockaddrUnix{}.Path) - 1
@@ -108,6 +109,16 @@ func BinDir() (string, error) {
 // Agent returns the path of the SSH agent's socket beside p.
 func (p Path) Agent() Path {
 	return Path{File: filepath.Join(filepath.Dir(p.File), AgentName), Personal: p.Personal}
+}
+
+// WiresItsCallers reports whether p is that of a sidecar or a `credd run`. Those wire
+// the clients through variables, and leave nothing for `credd setup` to do.
+func (p Path) WiresItsCallers() bool { return p.isBeside(SidecarMarker) || p.isBeside(RunMarker) }
+
+// isBeside reports whether the socket's folder has a file of this name.
+func (p Path) isBeside(name string) bool {
+	_, err := os.Lstat(filepath.Join(filepath.Dir(p.File), name))
+	return err == nil
 }
 
 // UserConfig returns where the user's own config file belongs, or "" if there

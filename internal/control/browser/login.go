@@ -45,6 +45,12 @@ func (l Login) Run(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, l.Wait)
 	defer cancel()
 
+	if l.IfNeeded {
+		if needed, err := l.isNeeded(); !needed {
+			return err
+		}
+	}
+
 	// This comes before the turn, since it starts the daemon and so makes its folder.
 	nonce := credential.NewSecret(rand.Text())
 	start, err := l.Daemon.BeginLogin(l.Vault, nonce)
@@ -80,6 +86,16 @@ func (l Login) Run(ctx context.Context) error {
 		turn.noteFailure()
 	}
 	return err
+}
+
+// isNeeded starts the daemon, and reports whether the browser would mend its login.
+// If not, the error is what else is wrong with that.
+func (l Login) isNeeded() (bool, error) {
+	err := l.Daemon.Start()
+	if err == nil {
+		err = l.Daemon.CheckLogin(l.Vault)
+	}
+	return err != nil && (failure.From(err).NeedsLogin || errors.Is(err, control.ErrOtherRelease)), err
 }
 
 func (l Login) signIn(ctx context.Context, page string, port int, nonce credential.Secret) error {
