@@ -18,8 +18,9 @@ type SSHServer struct {
 	dir     string
 }
 
-// NewSSHServer starts a server for the account that runs the tests.
-func NewSSHServer(t T) *SSHServer {
+// NewSSHServer starts a server for the account that runs the tests. The settings are
+// lines of an sshd_config, which win over the usual ones.
+func NewSSHServer(t T, settings ...string) *SSHServer {
 	t.Helper()
 	account, err := user.Current()
 	check(t, err)
@@ -30,7 +31,7 @@ func NewSSHServer(t T) *SSHServer {
 		"authorized_keys": "",
 		"user_ca":         "",
 		"known_hosts":     "lab " + ReadFile(t, s.dir+"/host_key.pub"),
-		"sshd_config": fmt.Sprintf(`ListenAddress %[1]s
+		"sshd_config": strings.Join(settings, "\n") + "\n" + fmt.Sprintf(`ListenAddress %[1]s
 HostKey %[2]s/host_key
 AuthorizedKeysFile %[2]s/authorized_keys
 TrustedUserCAKeys %[2]s/user_ca
@@ -83,6 +84,12 @@ func (s *SSHServer) AddRepo(t T, name string, files Files) string {
 // key file. Keys come from SSH_AUTH_SOCK, or from further arguments to ssh.
 func (s *SSHServer) Env(sshArgs ...string) string {
 	return "GIT_SSH_COMMAND=" + strings.Join(append([]string{"ssh", "-F", s.dir + "/ssh_config"}, sshArgs...), " ")
+}
+
+// Config returns the ssh config of [SSHServer.Env], for a test to add to.
+func (s *SSHServer) Config(t T) string {
+	t.Helper()
+	return ReadFile(t, s.dir+"/ssh_config")
 }
 
 // SSHKey is a key pair from ssh-keygen.
