@@ -18,7 +18,7 @@ import (
 const (
 	Name          = "credd.sock"
 	AgentName     = "ssh.sock"
-	SidecarMarker = "sidecar" // tells a sidecar's run folder from /run
+	SidecarMarker = "sidecar"   // tells a sidecar's run folder from /run
 	RunMarker     = "credd-run" // marks the private folder of a `credd run`
 )
 
