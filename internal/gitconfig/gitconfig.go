@@ -36,6 +36,8 @@ type Setting struct {
 	// File is empty for -c and the variables. A relative one is from the top of the
 	// repository.
 	File string
+
+	literal bool // git before 2.26 compares a credential section with a URL byte for byte
 }
 
 // Key returns the name by which `git config` knows the setting.
@@ -108,7 +110,7 @@ func (c Config) AfterReset() (left Config, reset Setting) {
 // last one wins, however closely the others match.
 func (c Config) Credential(url, name string) Config {
 	request := parseRequest(url)
-	return c.Named("credential", name).Where(func(s Setting) bool { return request.matches(s.Subsection) })
+	return c.Named("credential", name).Where(func(s Setting) bool { return request.isUnder(s) })
 }
 
 // Helpers returns the credential helpers that git runs for a URL, in order.

@@ -28,10 +28,10 @@ func TestReadGivesEachSettingsScopeAndFile(t *testing.T) {
 		}
 	}
 	want := Config{
-		{"credential", "https://H.test", "usehttppath", "", false, Global, global},
-		{"credential", "https://H.test", "helper", "a\nb", true, Global, global},
-		{"credential", "", "helper", "store", true, Local, ".git/config"},
-		{"credential", "", "username", "bob", true, Command, ""},
+		{"credential", "https://H.test", "usehttppath", "", false, Global, global, false},
+		{"credential", "https://H.test", "helper", "a\nb", true, Global, global, false},
+		{"credential", "", "helper", "store", true, Local, ".git/config", false},
+		{"credential", "", "username", "bob", true, Command, "", false},
 	}
 	got, err := Read(home, env)
 	if got = got.Where(func(s Setting) bool { return s.Section == "credential" }); err != nil || !slices.Equal(got, want) {

@@ -22,7 +22,7 @@ func (c Config) PossibleHelpers(scheme, host, path string) Config {
 	told := request{scheme: scheme, host: host, path: path}
 	helpers, _ := c.Named("credential", "helper").Where(func(s Setting) bool {
 		if s.Value == "" {
-			return told.matches(s.Subsection)
+			return told.isUnder(s)
 		}
 		return told.mightMatch(s.Subsection)
 	}).AfterReset()

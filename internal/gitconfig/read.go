@@ -1,6 +1,7 @@
 package gitconfig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -80,24 +81,60 @@ type git struct {
 	input *os.File
 }
 
-var errFailed = errors.New("git failed")
+var (
+	errFailed = errors.New("git failed")
+	errUsage  = fmt.Errorf("%w: it lacks an option", errFailed)
+)
 
 func (g git) list(options ...string) (Config, error) {
-	listing, err := g.run(append([]string{"config", "--list", "--null", "--show-scope", "--show-origin"}, options...)...)
-	if errors.Is(err, errFailed) {
-		var bad SyntaxError
-		_, line, _ := strings.Cut(listing, "fatal: bad config line ")
-		if _, err := fmt.Sscan(line, &bad.Line); err == nil {
-			return nil, &bad
-		}
-		return nil, failure.Fault.Failf("git cannot list its config").
-			WithHint("`git config --list --show-scope >/dev/null` says why")
+	args := append([]string{"config", "--list", "--null", "--show-origin"}, options...)
+	listing, err := g.run(append(args, "--show-scope")...)
+	if errors.Is(err, errUsage) {
+		return g.listWithoutScopes(args)
+	}
+	if err != nil {
+		return nil, explain(err, listing)
 	}
 	var config Config
 	for fields := strings.Split(listing, "\x00"); len(fields) > 3; fields = fields[3:] {
 		config = append(config, parseSetting(fields[0], fields[1], fields[2]))
 	}
-	return config, err
+	return config, nil
+}
+
+// listWithoutScopes is for git before 2.26, where a setting's scope shows only in its origin.
+func (g git) listWithoutScopes(args []string) (Config, error) {
+	listing, err := g.run(args...)
+	if err != nil {
+		return nil, explain(err, listing)
+	}
+	var config Config
+	for fields := strings.Split(listing, "\x00"); len(fields) > 2; fields = fields[2:] {
+		s := parseSetting(string(Global), fields[0], fields[1])
+		switch {
+		case s.File == "":
+			s.Scope = Command
+		case !filepath.IsAbs(s.File), strings.Contains(s.File, "/.git/"):
+			s.Scope = Local
+		}
+		s.literal = true
+		config = append(config, s)
+	}
+	return config, nil
+}
+
+// explain words git's failure to list its config, given what it printed.
+func explain(err error, printed string) error {
+	if !errors.Is(err, errFailed) {
+		return err
+	}
+	var bad SyntaxError
+	_, line, _ := strings.Cut(printed, "fatal: bad config line ")
+	if _, err := fmt.Sscan(line, &bad.Line); err == nil {
+		return &bad
+	}
+	return failure.Fault.Failf("git cannot list its config").
+		WithHint("`git config --list --show-origin >/dev/null` says why")
 }
 
 func parseSetting(scope, origin, entry string) Setting {
@@ -141,10 +178,7 @@ func (g git) run(args ...string) (string, error) {
 		return "", fmt.Errorf("cannot run %s: %w", program, err)
 	}
 	text, err := io.ReadAll(printed)
-	if !succeeds(pid) {
-		err = errFailed
-	}
-	return string(text), err
+	return string(text), cmp.Or(wait(pid), err)
 }
 
 // find returns the first git on PATH, at the front of which a git that runs a helper
@@ -166,12 +200,18 @@ func (g git) find() string {
 	return ""
 }
 
-func succeeds(pid int) bool {
+func wait(pid int) error {
+	const usageCode = 129
 	var status syscall.WaitStatus
 	for {
-		_, err := syscall.Wait4(pid, &status, 0, nil)
-		if err != syscall.EINTR {
-			return err == nil && status == 0
+		switch _, err := syscall.Wait4(pid, &status, 0, nil); {
+		case err == syscall.EINTR:
+		case err == nil && status == 0:
+			return nil
+		case status.ExitStatus() == usageCode:
+			return errUsage
+		default:
+			return errFailed
 		}
 	}
 }

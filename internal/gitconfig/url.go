@@ -177,14 +177,26 @@ func parseRequest(url string) request {
 	return request{p.scheme, unescape(p.user), unescape(p.host), strings.Trim(unescape(p.path), "/"), p.hasUser}
 }
 
+// isUnder reports whether the git that listed a credential setting applies it to the request.
+func (r request) isUnder(s Setting) bool {
+	if s.literal {
+		return r.has(s.Subsection)
+	}
+	return r.matches(s.Subsection)
+}
+
 // matches reports whether git applies a [credential "section"] to the request.
-// There it also takes a part of a URL, such as "https://" or a bare host, which
-// must then be the same byte for byte.
+// There it also takes a part of a URL, such as "https://" or a bare host.
 func (r request) matches(section string) bool {
 	if u, isURL := normalize(section); isURL {
 		target, ok := r.normalize()
 		return ok && u.covers(target)
 	}
+	return r.has(section)
+}
+
+// has reports whether each part that a section names is the request's, byte for byte.
+func (r request) has(section string) bool {
 	part := parseRequest(section)
 	return (part.scheme == "" || part.scheme == r.scheme) && (part.host == "" || part.host == r.host) &&
 		(part.path == "" || part.path == r.path) && (!part.hasUser || r.hasUser && part.user == r.user)

@@ -27,6 +27,9 @@ type caller struct {
 	// otherFolder is where a program other than git-lfs works, if it ran `git credential
 	// fill` somewhere else. Go does, and then approves the login in its own folder.
 	otherFolder string
+	// outerGit is the outermost git that runs helpers for this request, and wrapper is the
+	// process that it started. Both are 0 if that is the helper itself.
+	outerGit, wrapper int
 }
 
 // A process is what the system says of one. Its name may be cut to 15 bytes.
@@ -43,27 +46,55 @@ func findCaller(q query) caller {
 		return caller{}
 	}
 	found := caller{id: idWithoutAncestors(q)}
-	passedGit := false
+	passedGit, child := false, 0
 	for p := range ancestors(os.Getppid()) {
+		isTransport, isFill := strings.HasPrefix(p.name, "git-remote-http"), p.isGit("credential")
+		if (isTransport || isFill) && child != 0 {
+			found.outerGit, found.wrapper = p.pid, child
+		}
+		child = p.pid
 		switch {
 		case p.name == "git-lfs":
-			return p.asCaller()
-		case found.pid != 0:
-			// That may be a script between git-lfs and git, which is new for each request.
-		case strings.HasPrefix(p.name, "git-remote-http"):
-			found = p.asCaller()
+			found.take(p)
+			found.otherFolder = ""
+			return found
+		case isTransport && found.pid == 0:
+			found.take(p)
 			found.program, found.isTransport = "git", true
 			return found
-		case p.isGit("credential"): // twice over, where a script named git wraps git
+		case found.pid != 0:
+			// That may be a script between git-lfs and git, which is new for each request.
+		case isFill: // twice over, where a script named git wraps git
 			passedGit = true
 		case passedGit:
-			found = p.asCaller()
+			found.take(p)
 			if folder := workingFolder(p.pid); folder != workingFolder(os.Getpid()) {
 				found.otherFolder = folder
 			}
 		}
 	}
 	return found
+}
+
+// outerPlace returns the folder and the environment in which the outermost git reads its
+// config, if a wrapper has changed either on the way to the helper.
+func (c caller) outerPlace() (folder string, env []string, differs bool) {
+	if c.wrapper == 0 {
+		return "", nil, false
+	}
+	folder, env = workingFolder(c.outerGit), environment(c.wrapper)
+	same := folder == workingFolder(os.Getpid()) && slices.Equal(configVariables(env), configVariables(os.Environ()))
+	return folder, env, !same
+}
+
+// configVariables returns, in order, those that decide what git's config is.
+func configVariables(env []string) []string {
+	chosen := slices.DeleteFunc(slices.Clone(env), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return name != "HOME" && name != "XDG_CONFIG_HOME" && name != "GIT_DIR" && !strings.HasPrefix(name, "GIT_CONFIG_")
+	})
+	slices.Sort(chosen)
+	return chosen
 }
 
 // idWithoutAncestors tells callers apart where there is no /proc. One that takes
@@ -75,8 +106,9 @@ func idWithoutAncestors(q query) string {
 	return "group " + strconv.Itoa(syscall.Getpgrp())
 }
 
-func (p process) asCaller() caller {
-	return caller{id: strconv.Itoa(p.pid) + "@" + p.started, program: p.name, pid: p.pid}
+// take makes p the caller.
+func (c *caller) take(p process) {
+	c.id, c.program, c.pid = strconv.Itoa(p.pid)+"@"+p.started, p.name, p.pid
 }
 
 // name is what a message calls the caller.

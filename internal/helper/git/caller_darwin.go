@@ -1,8 +1,11 @@
 package git
 
 import (
+	"slices"
 	"strconv"
 	"strings"
+	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,5 +30,20 @@ func arguments(pid int) []string {
 	return strings.Split(string(raw), "\x00")
 }
 
-// workingFolder knows none, since no sysctl gives it.
-func workingFolder(int) string { return "" }
+// environment returns the one with which a process started, and any argument that looks
+// like a variable.
+func environment(pid int) []string {
+	return slices.DeleteFunc(arguments(pid), func(word string) bool { return !strings.Contains(word, "=") })
+}
+
+// workingFolder makes the system call behind proc_pidinfo, which only cgo could link.
+func workingFolder(pid int) string {
+	const callPIDInfo, vnodePathInfo = 2, 9
+	var folders [2]struct { // the working folder, and the root
+		_    [152]byte
+		path [1024]byte
+	}
+	_, _, _ = syscall.Syscall6(syscall.SYS_PROC_INFO, callPIDInfo, uintptr(pid), vnodePathInfo, 0,
+		uintptr(unsafe.Pointer(&folders)), unsafe.Sizeof(folders)) // a failure leaves the path empty
+	return unix.ByteSliceToString(folders[0].path[:])
+}

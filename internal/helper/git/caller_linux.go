@@ -23,6 +23,12 @@ func readProcess(pid int) (process, bool) {
 
 func arguments(pid int) []string { return strings.Split(helper.ReadProc(pid, "cmdline"), "\x00") }
 
+// environment returns the one with which a process started.
+func environment(pid int) []string {
+	raw, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ") // another user's is closed
+	return strings.FieldsFunc(string(raw), func(r rune) bool { return r == 0 })
+}
+
 func workingFolder(pid int) string {
 	folder, _ := os.Readlink("/proc/" + strconv.Itoa(pid) + "/cwd") // another user's is closed
 	return folder

@@ -17,7 +17,29 @@ type helpers struct {
 	credd, others gitconfig.Config
 }
 
+// helpersFor looks at each config by which git may approve the login, and returns the
+// first list that has a rival in it.
 func (r invocation) helpersFor(config gitconfig.Config, address credential.Address, from caller) helpers {
+	own := helpersIn(config, address)
+	if own.hasRival() {
+		return own
+	}
+	// Where git cannot list its config, it runs no helper.
+	if folder, env, differs := from.outerPlace(); differs {
+		there, _ := gitconfig.Read(folder, env)
+		if outer := helpersIn(there, address); outer.hasRival() {
+			return outer
+		}
+	}
+	if own.onlyCredd() && from.otherFolder != "" {
+		there, _ := r.gitConfig(from.otherFolder)
+		own.others = there.PossibleHelpers(address.Scheme, address.Host, address.Path).
+			Where(func(s gitconfig.Setting) bool { return !s.IsCredd() })
+	}
+	return own
+}
+
+func helpersIn(config gitconfig.Config, address credential.Address) helpers {
 	h := helpers{address: address}
 	for _, s := range config.PossibleHelpers(address.Scheme, address.Host, address.Path) {
 		if s.IsCredd() {
@@ -25,11 +47,6 @@ func (r invocation) helpersFor(config gitconfig.Config, address credential.Addre
 		} else {
 			h.others = append(h.others, placed(s))
 		}
-	}
-	if h.onlyCredd() && from.otherFolder != "" {
-		there, _ := r.gitConfig(from.otherFolder) // where git cannot list its config, it runs no helper
-		h.others = there.PossibleHelpers(address.Scheme, address.Host, address.Path).
-			Where(func(s gitconfig.Setting) bool { return !s.IsCredd() })
 	}
 	return h
 }
@@ -44,6 +61,9 @@ func placed(s gitconfig.Setting) gitconfig.Setting {
 }
 
 func (h helpers) onlyCredd() bool { return len(h.credd) > 0 && len(h.others) == 0 }
+
+// hasRival reports whether a helper that does not run credd might get the login.
+func (h helpers) hasRival() bool { return !h.onlyCredd() && !h.wrapCredd() }
 
 // wrapCredd reports whether git has one helper at most, which is not credd's and so
 // must be what ran it.
