@@ -51,6 +51,7 @@ demo) provide main $demo ;;
 all)
 	provide main $main
 	provide old $old
+	provide git-2.25 git-2.25:git=2.25.0
 	provide git-2.47 git-2.47:git=2.47.1
 	provide git-2.53 git-2.53:git=2.53.0
 	provide aws aws:awscli=2.36.47
