@@ -8,7 +8,7 @@ var loginFlags = []string{"role", "mount", "audience", "jwt-file", "jwt-env", "r
 // them all, but that change nothing of what it is for.
 var unlisted = map[string][]string{
 	"setup":      {"allow-uid", "socket"},
-	"run":        {"allow-uid", "socket"},
+	"run":        {"allow-uid"},
 	"doctor":     append([]string{"rule", "auth", "allow-uid", "remember"}, loginFlags...),
 	"validate":   append([]string{"rule", "auth", "allow-uid", "remember", "socket"}, loginFlags...),
 	"policy":     append([]string{"allow-uid", "remember", "socket"}, loginFlags...),

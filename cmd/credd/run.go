@@ -21,8 +21,8 @@ that credd logs in with, nor its Vault token without --pass-vault-token.`,
 		Example: `  credd run --auth jwt --role ci --jwt-env VAULT_ID_TOKEN \
     --rule gitlab.example.com=secret/ci/gitlab -- tofu init
   credd run --env TFE_TOKEN=app.terraform.io -- tofu apply
+  credd run --netrc files.example.com -- tofu init
   credd run --secret PGPASSWORD=secret/ci/database#password -- psql`,
-		Args: cobra.MinimumNArgs(1),
 	}
 	cmd.Flags().SetInterspersed(false)
 	// tofu and docker hide a helper's errors, so they are shown here.
@@ -32,10 +32,24 @@ that credd logs in with, nor its Vault token without --pass-vault-token.`,
 		"set `NAME=URL` to that URL's password, or NAME=URL#username to its user (repeatable)")
 	secretFlags := flags.StringArray("secret", nil,
 		"set `NAME=PATH#FIELD` to that field of a Vault path (repeatable)")
+	netrcFlags := flags.StringArray("netrc", nil,
+		"give this `host`'s login to the clients that read NETRC, from memory (repeatable, Linux)")
 	passToken := flags.Bool("pass-vault-token", false, "give the command VAULT_TOKEN and VAULT_ADDR")
 	requireLogin := flags.Bool("require-login", false, "exit 1 before the command if a login to Vault fails")
-	cmd.RunE = func(_ *cobra.Command, argv []string) error {
-		variables, err := runner.ParseVariables(*envFlags, *secretFlags)
+	isHolder := flags.Bool(runner.HolderFlag, false, "")
+	flags.Lookup(runner.HolderFlag).Hidden = true
+	cmd.Args = func(cmd *cobra.Command, argv []string) error {
+		if *isHolder {
+			return nil
+		}
+		return cobra.MinimumNArgs(1)(cmd, argv)
+	}
+	cmd.RunE = func(cmd *cobra.Command, argv []string) error {
+		if *isHolder {
+			runner.Hold()
+			return nil
+		}
+		variables, err := runner.ParseVariables(*envFlags, *secretFlags, *netrcFlags)
 		if err != nil {
 			return err
 		}
@@ -47,7 +61,9 @@ that credd logs in with, nor its Vault token without --pass-vault-token.`,
 		private := daemon.Options{Source: source(), Log: log, Apply: new(sshagent.Server).Apply}
 		private.Source.Flags.UsesVault = len(*secretFlags) > 0 || *passToken
 		runner.ClearKilled(warn)
-		code, err := runner.Command(runner.Options{Argv: argv, Daemon: private, Variables: variables, Warn: warn})
+		code, err := runner.Command(runner.Options{
+			Argv: argv, Daemon: private, Outer: socketPath(cmd), Variables: variables, Warn: warn,
+		})
 		if err != nil {
 			return err
 		}

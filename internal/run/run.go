@@ -4,6 +4,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"credd/internal/broker"
+	"credd/internal/config"
 	"credd/internal/control"
 	"credd/internal/credential"
 	"credd/internal/daemon"
@@ -27,6 +29,7 @@ import (
 type Options struct {
 	Argv      []string
 	Daemon    daemon.Options // its Socket, Private and Lender are set here
+	Outer     socket.Path    // of the daemon that `credd get` would ask
 	Variables Variables
 	// Warn prints what does not stop the command.
 	Warn func(...error)
@@ -36,7 +39,10 @@ type Options struct {
 // By then the daemon has revoked what it logged in for and minted.
 func Command(o Options) (exitCode int, err error) {
 	child := newChild(o.Argv, o.Warn) // from here on, no signal skips the clean-up
-	inherited := os.Environ()
+	inherited := os.Environ()         // before the daemon's libraries change it
+	if o.needsOnlyOuter() {
+		return o.start(child, inherited, nil, new(wiring.Command))
+	}
 	dir, lock, err := privateDir()
 	if err != nil {
 		return 0, err
@@ -45,7 +51,7 @@ func Command(o Options) (exitCode int, err error) {
 	wired := &wiring.Command{Dir: dir, ChangeHome: setup.Apply}
 	defer cleanUp(wired, o.Warn)
 	o.Daemon.Socket = socket.Path{File: filepath.Join(dir, socket.Name)}
-	o.Daemon.Private, o.Daemon.Lender = true, socket.Locate()
+	o.Daemon.Private, o.Daemon.Lender = true, o.Outer
 	d, err := daemon.Start(o.Daemon)
 	if err != nil {
 		return 0, err
@@ -56,17 +62,42 @@ func Command(o Options) (exitCode int, err error) {
 		return 0, err
 	}
 	o.Warn(wired.Notes...)
+	return o.start(child, inherited, d, wired)
+}
 
+// needsOnlyOuter reports whether there is no config for a private daemon, and another
+// has the logins that are asked for: a sidecar, or one behind a forwarded socket.
+func (o Options) needsOnlyOuter() bool {
+	source := o.Daemon.Source
+	if len(o.Variables.FromURLs)+len(o.Variables.Netrc) == 0 || source.File != "" || source.Flags.Auth != "" {
+		return false
+	}
+	if _, err := source.Read(); !errors.Is(err, config.ErrNone) {
+		return false
+	}
+	return !o.Outer.Personal || control.Connect(o.Outer).Ping() == nil
+}
+
+// start runs the command with its variables. Without a private daemon, its clients
+// stay wired as they are.
+func (o Options) start(
+	child *child, inherited []string, private *daemon.Daemon, wired *wiring.Command,
+) (exitCode int, err error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	secrets, err := o.Variables.resolve(ctx, d, o.Warn)
-	if err != nil {
+	r := newResolver(private, o.Outer, o.Warn)
+	if err := r.resolve(ctx, o.Variables); err != nil {
 		return 0, err
 	}
-	inherited = slices.DeleteFunc(o.Variables.withhold(inherited, d.Broker.Config()), wired.Withholds)
-	exitCode, err = child.run(slices.Concat(inherited, wired.Env, secrets))
-	if exitCode != 0 {
-		status, _ := control.Connect(d.Socket).Status() // without one there is nothing to add
+	defer r.stopHolder()
+	var vaults []config.Vault
+	if private != nil {
+		vaults = private.Broker.Config().Vaults()
+	}
+	inherited = slices.DeleteFunc(o.Variables.withhold(inherited, vaults), wired.Withholds)
+	exitCode, err = child.run(slices.Concat(inherited, wired.Env, r.env))
+	if exitCode != 0 && private != nil {
+		status, _ := control.Connect(private.Socket).Status() // without one there is nothing to add
 		o.Warn(possibleCauses(status)...)
 	}
 	return exitCode, err
@@ -85,11 +116,11 @@ func wireTools(c *wiring.Command, d *daemon.Daemon) (err error) {
 	}
 	c.Setenv("PATH", strings.TrimSuffix(links+":"+os.Getenv("PATH"), ":"))
 	c.Setenv("CREDD_SOCKET", d.Socket.File)
-	config := d.Broker.Config()
-	if len(config.SSHKeys) > 0 {
+	loaded := d.Broker.Config()
+	if len(loaded.SSHKeys) > 0 {
 		c.Setenv("SSH_AUTH_SOCK", d.Socket.Agent().File)
 	}
-	needs := wiring.NeedsOf(config)
+	needs := wiring.NeedsOf(loaded)
 	for _, program := range tool.All {
 		if err := program.WireCommand(c, needs); err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -11,10 +12,10 @@ import (
 	"credd/internal/config"
 	"credd/internal/control"
 	"credd/internal/credential"
+	"credd/internal/credfile/netrc"
 	"credd/internal/daemon"
 	"credd/internal/failure"
 	"credd/internal/socket"
-	"credd/internal/wire"
 )
 
 // Linux starts no program that has a longer NAME=value.
@@ -25,14 +26,16 @@ const maxVariableBytes = 128<<10 - 1
 type Variables struct {
 	FromURLs    []URLVariable
 	FromSecrets []SecretVariable
+	// Netrc are the hosts whose logins go in the file that NETRC names.
+	Netrc []NetrcHost
 	// PassVaultToken gives the command credd's own token for the default Vault.
 	PassVaultToken bool
 	// RequireLogin makes a failed login to any Vault in use stop the command from starting.
 	RequireLogin bool
 }
 
-// ParseVariables reads every --env and --secret.
-func ParseVariables(envFlags, secretFlags []string) (Variables, error) {
+// ParseVariables reads every --env, --secret and --netrc.
+func ParseVariables(envFlags, secretFlags, netrcFlags []string) (Variables, error) {
 	var vs Variables
 	taken := map[string]bool{}
 	for _, flag := range envFlags {
@@ -51,6 +54,18 @@ func ParseVariables(envFlags, secretFlags []string) (Variables, error) {
 			return Variables{}, config.FlagError("--secret " + v.Name + ": another flag sets that variable too")
 		}
 		vs.FromSecrets, taken[v.Name] = append(vs.FromSecrets, v), true
+	}
+	for _, flag := range netrcFlags {
+		host, err := parseNetrcHost(flag)
+		switch {
+		case err != nil:
+			return Variables{}, err
+		case runtime.GOOS != "linux":
+			return Variables{}, config.FlagError("--netrc works only on Linux")
+		case taken[netrc.Variable]:
+			return Variables{}, config.FlagError("--netrc: another flag sets NETRC too")
+		}
+		vs.Netrc = append(vs.Netrc, host)
 	}
 	return vs, nil
 }
@@ -75,7 +90,7 @@ func parseURLVariable(flag string) (URLVariable, error) {
 
 // withhold returns environ without what would let the command log in to a Vault as
 // credd does. A cloud's own identity stays, since the command has other uses for it.
-func (vs Variables) withhold(environ []string, c *config.Config) []string {
+func (vs Variables) withhold(environ []string, vaults []config.Vault) []string {
 	withheld := []string{"VAULT_TOKEN", "BAO_TOKEN"}
 	if vs.PassVaultToken {
 		// Inherited ones may be another Vault's, and some win over those that credd sets.
@@ -83,7 +98,7 @@ func (vs Variables) withhold(environ []string, c *config.Config) []string {
 			withheld = append(withheld, "VAULT_"+name, "BAO_"+name)
 		}
 	}
-	for _, v := range c.Vaults() {
+	for _, v := range vaults {
 		withheld = append(withheld, v.Auth.SecretVariables()...)
 	}
 	return slices.DeleteFunc(environ, func(variable string) bool {
@@ -92,37 +107,39 @@ func (vs Variables) withhold(environ []string, c *config.Config) []string {
 	})
 }
 
-// resolve returns NAME=value for each variable, and renews their leases until
-// ctx is done.
-func (vs Variables) resolve(ctx context.Context, d *daemon.Daemon, warn func(...error)) ([]string, error) {
-	r := &resolver{
-		broker: d.Broker, daemon: control.Connect(d.Socket), warn: warn,
-		logins: map[credential.Address]credential.Credential{}, secrets: map[string]credential.Fields{},
-	}
+// resolve collects the variables, and renews their leases until ctx is done.
+func (r *resolver) resolve(ctx context.Context, vs Variables) error {
 	if vs.RequireLogin {
-		if err := checkLogins(ctx, d.Broker); err != nil {
-			return nil, err
+		if err := r.checkLogins(ctx); err != nil {
+			return err
 		}
 	}
 	if vs.PassVaultToken {
 		if err := r.addVaultToken(ctx); err != nil {
-			return nil, fmt.Errorf("--pass-vault-token: %w", err)
+			return fmt.Errorf("--pass-vault-token: %w", err)
 		}
 	}
 	for _, v := range vs.FromURLs {
 		if err := r.addFromURL(ctx, v); err != nil {
-			return nil, fmt.Errorf("--env %s: %w", v.Name, err)
+			return fmt.Errorf("--env %s: %w", v.Name, err)
 		}
 	}
 	for _, v := range vs.FromSecrets {
 		if err := r.addFromSecret(ctx, v); err != nil {
-			return nil, fmt.Errorf("--secret %s: %w", v.Name, err)
+			return fmt.Errorf("--secret %s: %w", v.Name, err)
 		}
 	}
-	return r.env, nil
+	if len(vs.Netrc) > 0 {
+		return r.addNetrc(ctx, vs.Netrc)
+	}
+	return nil
 }
 
-func checkLogins(ctx context.Context, b *broker.Broker) error {
+func (r *resolver) checkLogins(ctx context.Context) error {
+	b := r.broker
+	if b == nil {
+		return r.logins.outer.CheckLogin("")
+	}
 	if err := b.CheckLogin(ctx, ""); err != nil {
 		return err
 	}
@@ -138,15 +155,28 @@ func checkLogins(ctx context.Context, b *broker.Broker) error {
 	return nil
 }
 
-// A resolver collects the variables. It asks about each URL and path once, since a
-// user and a password must be of one mint.
+// A resolver collects the variables. It asks about each path once, since a user and
+// a password must be of one mint.
 type resolver struct {
-	broker  *broker.Broker
-	daemon  control.Client
+	broker  *broker.Broker // the private daemon's, if there is one
+	logins  *logins
 	warn    func(...error)
-	logins  map[credential.Address]credential.Credential
 	secrets map[string]credential.Fields // by path
 	env     []string
+	// stopHolder takes away the netrc.
+	stopHolder func()
+}
+
+// newResolver takes a nil daemon where there is no config.
+func newResolver(private *daemon.Daemon, outer socket.Path, warn func(...error)) *resolver {
+	r := &resolver{
+		logins: &logins{private: private, outer: control.Connect(outer), warn: warn, known: map[credential.Address]login{}},
+		warn:   warn, secrets: map[string]credential.Fields{}, stopHolder: func() {},
+	}
+	if private != nil {
+		r.broker = private.Broker
+	}
+	return r
 }
 
 // addVaultToken also says where the token is good, since that may be in credd's
@@ -168,18 +198,9 @@ func (r *resolver) addVaultToken(ctx context.Context) error {
 }
 
 func (r *resolver) addFromURL(ctx context.Context, v URLVariable) error {
-	login, known := r.logins[v.Address]
-	if !known {
-		ask := broker.Ask{Request: wire.Request{Address: v.Address}, UID: socket.Self().UID}
-		answer, err := r.broker.Get(ctx, ask)
-		switch {
-		case err != nil:
-			return err
-		case !answer.Found:
-			return r.daemon.NoCredential("", v.Address)
-		}
-		login, r.logins[v.Address] = answer.Credential, answer.Credential
-		go r.hold(ctx, answer, "--env "+v.Name)
+	login, err := r.logins.get(ctx, v.Address, "--env "+v.Name)
+	if err != nil {
+		return err
 	}
 	if v.Username {
 		return r.add(v.Name, credential.NewSecret(login.Username))
@@ -195,19 +216,13 @@ func (r *resolver) addFromSecret(ctx context.Context, v SecretVariable) error {
 			return err
 		}
 		data, r.secrets[v.Path] = answer.Data, answer.Data
-		go r.hold(ctx, answer, "--secret "+v.Name)
+		go hold(ctx, r.broker, answer, "--secret "+v.Name, r.warn)
 	}
 	value, err := v.valueIn(data)
 	if err != nil {
 		return err
 	}
 	return r.add(v.Name, value)
-}
-
-func (r *resolver) hold(ctx context.Context, answer broker.Answer, flag string) {
-	if err := r.broker.Hold(ctx, answer); err != nil {
-		r.warn(fmt.Errorf("%s: %w", flag, err))
-	}
 }
 
 func (r *resolver) add(name string, value credential.Secret) error {

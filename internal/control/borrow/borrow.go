@@ -14,13 +14,18 @@ import (
 	"credd/internal/vault"
 )
 
-// From returns a function that asks the daemon at path for a Vault's token. It
-// starts no daemon, and asks nothing for a Vault at which credd logs in by itself, or
-// whose token the config or the command names.
+// Allowed is false of a Vault at which credd logs in by itself, or whose token the
+// config or the command names.
+func Allowed(v config.Vault) bool {
+	isNamed := v.Auth.Values["file"] != "" || v.Auth.Token.IsSet()
+	return v.Address != "" && v.Auth.Describe().TakesTokens && !isNamed
+}
+
+// From returns a function that asks the daemon at path for a Vault's token, where
+// that is [Allowed]. It starts no daemon.
 func From(path socket.Path) func(config.Vault) (credential.Secret, bool) {
 	return func(v config.Vault) (credential.Secret, bool) {
-		isNamed := v.Auth.Values["file"] != "" || v.Auth.Token.IsSet()
-		if v.Address == "" || !v.Auth.Describe().TakesTokens || isNamed {
+		if !Allowed(v) {
 			return credential.Secret{}, false
 		}
 		return control.Connect(path).LendToken(v.Name, v.Address, v.Namespace)

@@ -34,6 +34,24 @@ func Format(machine string, login credential.Credential) (credential.Secret, err
 	return credential.NewSecret(line), nil
 }
 
+// FormatPlain is [Format] for the clients that read quotes differently, or not at all.
+// It fails for a login that is not [IsPlain].
+func FormatPlain(machine string, login credential.Credential) (credential.Secret, error) {
+	line, err := Format(machine, login)
+	if err == nil && (!IsPlain(login.Username) || !IsPlain(login.Password.Reveal())) {
+		return credential.Secret{}, errors.New("the login needs quotes in a netrc, which tofu would send as part of it: " +
+			`it has a space, a \ or a letter that is not ASCII, or starts with " or #`)
+	}
+	return line, err
+}
+
+// IsPlain reports whether every client reads a value as it stands. Python takes a
+// backslash for an escape even outside quotes.
+func IsPlain(value string) bool {
+	written, err := quote(value)
+	return err == nil && written == value && !strings.Contains(value, `\`)
+}
+
 var escapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\t", `\t`)
 
 func quote(value string) (string, error) {

@@ -116,6 +116,19 @@ func Without(text []byte, gone []Entry) []byte {
 	return userfile.Cut(text, spans)
 }
 
+// Only returns just some of the entries that [Parse] found in text, each on a line, and
+// with its words spelled as they were.
+func Only(text []byte, kept []Entry) []byte {
+	var only []byte
+	for _, e := range kept {
+		for _, span := range e.spans {
+			only = append(append(only, text[span.Start:span.End]...), ' ')
+		}
+		only[len(only)-1] = '\n'
+	}
+	return only
+}
+
 type word struct {
 	text string
 	span userfile.Span

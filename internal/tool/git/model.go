@@ -83,12 +83,9 @@ func (m *Model) configOf(program string) byHost {
 	return m.outside
 }
 
-// Files returns .netrc, and the files of every `store` helper that is or may be in use.
+// Files returns the netrc files, and the files of every `store` helper that is or may be in use.
 func (m *Model) Files() []*credfile.File {
-	var files []*credfile.File
-	if m.netrc.file != nil {
-		files = append(files, m.netrc.file)
-	}
+	files := slices.Clone(m.netrc.files)
 	helpers := slices.Concat(m.here.all.Named("credential", "helper"), m.partial().all)
 	for _, s := range m.stores.readBy(append(helpers, gitconfig.Setting{Value: "store"})) {
 		files = append(files, s.file)

@@ -3,12 +3,9 @@ package git
 import (
 	"cmp"
 	"net/url"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"credd/internal/credential"
-	"credd/internal/credfile"
 	"credd/internal/gitconfig"
 	"credd/internal/tool/lookup"
 )
@@ -97,45 +94,4 @@ func storeRequestFor(address string) storeRequest {
 		Address: credential.Address{Scheme: typed.Scheme, Host: decode(host), Path: strings.Trim(decode(typed.Path), "/")},
 		user:    decode(user), hasUser: host != typed.Host,
 	}
-}
-
-// netrcLogins are those of ~/.netrc, which curl sends before git asks any helper.
-type netrcLogins struct {
-	file *credfile.File
-	// byName has them by their machine, and the default under "".
-	byName map[string][]*credfile.Login
-}
-
-func readNetrc(home string) netrcLogins {
-	n := netrcLogins{byName: map[string][]*credfile.Login{}}
-	for _, n.file = range netrcFormat().Read(filepath.Join(home, ".netrc")) {
-		for _, l := range n.file.Logins {
-			if l.InUse() {
-				n.byName[l.Host()] = append(n.byName[l.Host()], l)
-			}
-		}
-	}
-	return n
-}
-
-// sources returns the entries for a host's name, whatever its scheme and port.
-func (n netrcLogins) sources(name string, request storeRequest) lookup.Sources {
-	name, err := credential.NormalName(name)
-	if err != nil {
-		return nil
-	}
-	entries := slices.Concat(n.byName[name], n.byName[""])
-	slices.SortStableFunc(entries, func(a, b *credfile.Login) int { return a.Index - b.Index })
-	var sources lookup.Sources
-	for _, l := range entries {
-		source := lookup.OfEntry(l)
-		source.Tentative, source.General = true, l.URL == ""
-		if source.General {
-			source.What = "the default login"
-		}
-		if source.General || !request.hasUser || request.user == l.Credential.Username {
-			sources = append(sources, source)
-		}
-	}
-	return sources
 }
