@@ -76,6 +76,11 @@ func (n kubeNamespace) dryRun(t *testing.T, manifest string) lab.Result {
 		"create", "--dry-run=server", "--output=json", "--filename=-", "--namespace", string(n))
 }
 
+func (n kubeNamespace) create(t *testing.T, manifest string) {
+	t.Helper()
+	lab.SharedKube(t).Kubectl(t, manifest, "create", "--filename=-", "--namespace", string(n)).Must(t)
+}
+
 // admit returns a pod as the API server would store it.
 func (n kubeNamespace) admit(t *testing.T, manifest string) admitted {
 	t.Helper()
@@ -123,7 +128,7 @@ func installChart(t *testing.T, namespace kubeNamespace, v values, flags ...stri
 func (n kubeNamespace) awaitImage(t *testing.T, word, image string) {
 	t.Helper()
 	lab.Eventually(t, "the policy to take effect", func() bool {
-		return strings.Contains(n.dryRun(t, podYAML(labelled(`"`+word+`"`), oneContainer)).Must(t).Stdout, image)
+		return strings.Contains(n.dryRun(t, podYAML(labelled(`"`+word+`"`), oneContainer)).Stdout, image)
 	})
 }
 
@@ -138,9 +143,11 @@ func TestChart(t *testing.T) {
 	}
 	unlabelled := []string{podYAML("", oneContainer), podYAML(`labels: {credd/inject: "false"}`, oneContainer)}
 	before := namespace.admit(t, unlabelled[0])
+	namespace.create(t, earlierPod)
 	notes := installChart(t, namespace, v)
 
 	t.Run("mistakes are refused by name", func(t *testing.T) { testMistakes(t, namespace) })
+	t.Run("a pod that asks in vain is refused", func(t *testing.T) { testUnserved(t, namespace) })
 	t.Run("a container's own variable is warned of", func(t *testing.T) { testWarnings(t, namespace) })
 	t.Run("a running pod's config cannot be changed", func(t *testing.T) { testUpdates(t, namespace) })
 	t.Run("a second release needs its own label", func(t *testing.T) { testSecondRelease(t, namespace) })
@@ -233,8 +240,8 @@ func TestChart(t *testing.T) {
 
 	t.Run("uninstalling ends it", func(t *testing.T) {
 		lab.NewUserWithoutCredd(t).Env("KUBECONFIG="+lab.SharedKube(t).Config).MustRun(t, "helm", "uninstall", v.Label)
-		lab.Eventually(t, "the policy to go", func() bool {
-			return len(namespace.admit(t, podYAML(label, oneContainer)).Spec.InitContainers) == 0
+		lab.Eventually(t, "the second release to find the pod unserved", func() bool {
+			return strings.Contains(namespace.dryRun(t, podYAML(label, oneContainer)).Stderr, noRelease)
 		})
 	})
 }
@@ -305,6 +312,7 @@ func TestChartRefusesWhatCannotWork(t *testing.T) {
 	for flag, says := range map[string]string{
 		"metrics=9464": "/metrics", "metrics=:99999": "above 65535", "securityContext.runAsUsr=1": "runAsUsr",
 		"namespaceSelector.team=a": "team", "namespaceRules=ci": "/namespaceRules", "extraEnv[0].nam=A": "nam",
+		"resources.limits.$cel=request.name": "the key $cel",
 	} {
 		result := helm(t, values{Image: chartImage, Config: config}, "template", "--set", flag)
 		if result.Code == 0 || !strings.Contains(result.Stderr, says) {

@@ -37,6 +37,30 @@ func testMistakes(t *testing.T, namespace kubeNamespace) {
 	lab.MustContain(t, asLabel.Stderr, "unknown label credd/containers;")
 }
 
+const noRelease = "no release of credd serves"
+
+func testUnserved(t *testing.T, namespace kubeNamespace) {
+	lab.Eventually(t, "the checks to take effect", func() bool {
+		return namespace.dryRun(t, podYAML(labelled("chrat"), oneContainer)).Code != 0
+	})
+	for metadata, says := range map[string]string{
+		labelled("chrat"):                    noRelease + ` the label credd/inject: "chrat"`,
+		labelled(`"True"`):                   noRelease,
+		labelled(`""`):                       noRelease,
+		"labels: {credd/injet: chart}":       "unknown label credd/injet;",
+		"annotations: {credd/inject: chart}": "move it to the labels",
+	} {
+		lab.MustContain(t, namespace.dryRun(t, podYAML(metadata, oneContainer)).Stderr, says)
+	}
+	for _, metadata := range []string{
+		labelled(`"false"`) + ", annotations: {credd/inject: chart}",
+		`annotations: {credd/inject: "false"}`,
+		"labels: {own: a}, annotations: {credd/home: /home/ci}",
+	} {
+		namespace.admit(t, podYAML(metadata, oneContainer))
+	}
+}
+
 func testWarnings(t *testing.T, namespace kubeNamespace) {
 	warnings := func(annotations, variable string) string {
 		spec := `containers: [{name: other, SAFE}, {name: build, SAFE, env: [` + variable + `]}]`
@@ -59,25 +83,41 @@ func testWarnings(t *testing.T, namespace kubeNamespace) {
 	}
 }
 
+// earlierPod is there before the chart, with a misspelling that a new pod may not have.
+var earlierPod = strings.Replace(
+	podYAML(label+", annotations: {credd/container: app}", "initContainers: [{name: credd, SAFE}], "+oneContainer),
+	"name: app,", "name: earlier,", 1)
+
 func testUpdates(t *testing.T, namespace kubeNamespace) {
-	kube := lab.SharedKube(t)
-	kube.Kubectl(t, podYAML(label, oneContainer), "create", "--filename=-", "--namespace", string(namespace)).Must(t)
-	defer kube.Kubectl(t, "", "delete", "pod/app", "--namespace", string(namespace))
-	change := func(verb, setting string) lab.Result {
-		return kube.Kubectl(t, "", verb, "pod/app", setting, "--overwrite", "--dry-run=server", "--namespace", string(namespace))
+	kube, in := lab.SharedKube(t), "--namespace="+string(namespace)
+	namespace.create(t, podYAML(label, oneContainer))
+	defer kube.Kubectl(t, "", "delete", "pod/app", in)
+	change := func(pod, command string) lab.Result {
+		return kube.Kubectl(t, "", append(strings.Fields(strings.Replace(command, "POD", "pod/"+pod, 1)), "--dry-run=server", in)...)
 	}
-	lab.Eventually(t, "the checks to take effect", func() bool { return change("annotate", "credd/config=vault {}").Code != 0 })
-	for _, c := range [][2]string{
-		{"annotate", "credd/config=vault {}"}, {"annotate", "credd/vault-ca=other"}, {"annotate", "credd/allow-uids=1"},
-		{"label", "credd/inject-"}, {"label", "credd/config-hash=other"},
+	lab.Eventually(t, "the checks to take effect", func() bool { return change("app", "label POD credd/inject-").Code != 0 })
+	for _, command := range []string{
+		"annotate POD --overwrite credd/config=vault{}",
+		"annotate POD --overwrite credd/vault-ca=other",
+		"annotate POD credd/allow-uids=1",
+		"label POD credd/inject-",
+		"label POD --overwrite credd/config-hash=other",
+		`patch POD --subresource=status --patch={"metadata":{"annotations":{"credd/config":"vault{}"}}}`,
+		"set image POD credd=other",
 	} {
-		lab.MustContain(t, change(c[0], c[1]).Stderr, "fixed when it is created")
+		lab.MustContain(t, change("app", command).Stderr, "fixed when it is created")
 	}
-	byStatus := kube.Kubectl(t, "", "patch", "pod/app", "--subresource=status", "--namespace", string(namespace),
-		`--patch={"metadata": {"annotations": {"credd/config": "vault {}"}}}`)
-	lab.MustContain(t, byStatus.Stderr, "fixed when it is created")
-	change("annotate", "own=a").Must(t)
-	change("label", "own=a").Must(t)
+	// Controllers and the kubelet do these.
+	for _, command := range []string{
+		"annotate POD own=a",
+		"label POD own=a",
+		`patch POD --patch={"metadata":{"finalizers":["example.test/own"]}}`,
+		`patch POD --subresource=status --patch={"status":{"message":"own"}}`,
+		"set image POD app=other",
+	} {
+		change("app", command).Must(t)
+		change("earlier", command).Must(t)
+	}
 }
 
 func testSecondRelease(t *testing.T, namespace kubeNamespace) {

@@ -54,8 +54,7 @@ namespaceRules: [`+string(listed)+`]
 		}
 	})
 	t.Run("imagePullSecrets", func(t *testing.T) {
-		kube.Kubectl(t, "---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: puller}, imagePullSecrets: [{name: account}]}",
-			"create", "--filename=-", "--namespace", string(listed)).Must(t)
+		listed.create(t, "---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: puller}, imagePullSecrets: [{name: account}]}")
 		for spec, want := range map[string][]named{
 			"": {{"credd"}, {"both"}},
 			"imagePullSecrets: [{name: own}, {name: both}], ": {{"own"}, {"both"}, {"credd"}},
@@ -67,8 +66,10 @@ namespaceRules: [`+string(listed)+`]
 		}
 	})
 	t.Run("namespaceSelector", func(t *testing.T) {
-		if got := admit(t, unselected, "").Spec.InitContainers; len(got) > 0 {
-			t.Errorf("a pod in another namespace got %+v", got)
+		// Another test's release may cover that namespace, and then refuses the pod.
+		result := unselected.dryRun(t, podYAML(labelled(v.Label), oneContainer))
+		if !strings.Contains(result.Stderr, noRelease) && len(specOf(t, result.Must(t).Stdout).InitContainers) > 0 {
+			t.Errorf("a pod in another namespace is served: %v", result)
 		}
 	})
 	t.Run("namespaceRules", func(t *testing.T) {

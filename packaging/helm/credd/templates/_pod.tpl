@@ -2,6 +2,9 @@
 
 {{/* credd.container is what the sidecar has in common with the hook that checks its config. */}}
 {{- define "credd.container" -}}
+{{- if pick .Values "extraEnv" "resources" "securityContext" | toJson | contains `"$cel":` -}}
+  {{- fail "a value has the key $cel, which the chart keeps for its own expressions: remove it" -}}
+{{- end -}}
 name: credd
 image: {{ required "image is not set: pass --set image=REGISTRY/credd:TAG" .Values.image | toJson }}
 env:

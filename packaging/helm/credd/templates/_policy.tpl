@@ -46,19 +46,31 @@ it serves. `helm template` lists none, and then the version of Kubernetes decide
   {{- end -}}
 {{- end -}}
 
-{{/*
-credd.match takes the chart and an operation, and selects the release's pods. It
-writes out the server's defaults, so that a GitOps tool sees no drift.
-*/}}
+{{/* credd.match takes the chart and an operation, and selects the release's pods. */}}
 {{- define "credd.match" -}}
-matchPolicy: Equivalent
-namespaceSelector: {{ (first .).Values.namespaceSelector | default dict | toJson }}
+{{ include "credd.matchAll" . }}
 objectSelector:
   matchLabels: {credd/inject: {{ include "credd.label" (first .) | quote }}}
+{{- end -}}
+
+{{/*
+credd.matchAll takes the same, and selects every pod of the release's namespaces. It
+writes out the server's defaults, so that a GitOps tool sees no drift.
+*/}}
+{{- define "credd.matchAll" -}}
+matchPolicy: Equivalent
+namespaceSelector: {{ (first .).Values.namespaceSelector | default dict | toJson }}
 resourceRules:
   {{- /* An update of a pod's status can change its annotations too. */}}
   {{- $resources := eq (last .) "UPDATE" | ternary "pods, pods/status" "pods" }}
   - {operations: [{{ last . }}], apiGroups: [""], apiVersions: [v1], resources: [{{ $resources }}], scope: "*"}
+{{- end -}}
+
+{{/* credd.lacksSidecar is the match condition for a pod that has no credd. */}}
+{{- define "credd.lacksSidecar" -}}
+- name: has-no-credd-yet
+  expression: >-
+    !(object.spec.?initContainers.orValue([]) + object.spec.containers).exists(c, c.name == "credd")
 {{- end -}}
 
 {{/* credd.settings is the variables that read a pod's annotations. */}}

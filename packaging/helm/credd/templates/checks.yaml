@@ -43,8 +43,38 @@ spec:
 ---
 {{ include "credd.binding" (list $name "Deny") }}
 ---
-# A running sidecar reloads its config from the pod's annotations, so whoever could
-# change them could name another Vault. The labels are held too, since they select this policy.
+# A release cannot know the others' labels. But every mutation has run by now, so a
+# pod that asks for credd and lacks it is one that no release serves.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}.unserved
+spec:
+  failurePolicy: Ignore # it sees pods that have nothing to do with credd
+  matchConstraints:
+    {{- include "credd.matchAll" (list . "CREATE") | nindent 4 }}
+    objectSelector:
+      matchExpressions: [{key: credd/inject, operator: NotIn, values: ["false"]}]
+  matchConditions: {{- include "credd.lacksSidecar" . | nindent 4 }}
+  variables:
+    - name: labels
+      expression: object.metadata.?labels.orValue({}).filter(name, name.startsWith("credd/"))
+  validations:
+    - expression: '!("credd/inject" in variables.labels)'
+      messageExpression: >-
+        "no release of credd serves the label credd/inject: " + strings.quote(string(object.metadata.labels["credd/inject"])) +
+        " in this namespace; use a release's label, or \"false\" to run without credd"
+    - expression: variables.labels.size() == 0
+      messageExpression: >-
+        "unknown label " + variables.labels.join(", ") + "; the label that asks for credd is credd/inject"
+    - expression: object.metadata.?annotations[?"credd/inject"].orValue("false") == "false"
+      message: credd/inject is among the pod's annotations; move it to the labels
+---
+{{ include "credd.binding" (list (print $name ".unserved") "Deny") }}
+---
+# A running sidecar reloads its config from the pod's annotations, and restarts for a new
+# image, so whoever could change either could take the pod's token. The labels are held
+# too, since they select this policy.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -58,10 +88,14 @@ spec:
       expression: >-
         [{{ $pod }}.metadata.?labels.orValue({}), {{ $pod }}.metadata.?annotations.orValue({})]
           .map(all, all.transformMap(name, text, name.startsWith("credd/"), text))
+    - name: {{ $variable }}Image
+      expression: {{ $pod }}.spec.?initContainers.orValue([]).filter(c, c.name == "credd").map(c, c.image)
     {{- end }}
   validations:
     - expression: variables.before == variables.after
       message: a pod's credd/ labels and annotations are fixed when it is created; change its template, and replace the pod
+    - expression: variables.beforeImage == variables.afterImage
+      message: the image of a pod's credd is fixed when it is created; upgrade the chart, and replace the pod
 ---
 {{ include "credd.binding" (list (print $name ".updates") "Deny") }}
 ---

@@ -8,10 +8,7 @@ spec:
   failurePolicy: Fail
   reinvocationPolicy: Never
   matchConstraints: {{- include "credd.match" (list . "CREATE") | nindent 4 }}
-  matchConditions:
-    - name: has-no-credd-yet
-      expression: >-
-        !(object.spec.?initContainers.orValue([]) + object.spec.containers).exists(c, c.name == "credd")
+  matchConditions: {{- include "credd.lacksSidecar" . | nindent 4 }}
   variables:
     {{- include "credd.settings" . | nindent 4 }}
 
