@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -96,12 +97,22 @@ func mustKeepOnlyWritesInMemory(t *testing.T, spec podSpec, served containerSpec
 	}
 }
 
-// Whoever could write one would decide where the pod's token and its logins go.
-func TestNoManifestReadsAConfigMap(t *testing.T) {
+// Whoever could write a ConfigMap would decide where the pod's token and its logins
+// go. The Secrets of the common folder hold only the config, variables and CAs.
+func TestAManifestReadsOnlyTheCommonFoldersSecrets(t *testing.T) {
 	t.Parallel()
+	reference := regexp.MustCompile(`"(?:secretName"|secret(?:Ref|KeyRef)?":\{[^}]*"name"):"([^"]*)"`)
 	for _, r := range runners {
 		if strings.Contains(strings.ToLower(shipped(t, r.file)), "configmap") {
-			t.Errorf("%s does", r.file)
+			t.Errorf("%s reads a ConfigMap", r.file)
+		}
+		var secrets []string
+		for _, match := range reference.FindAllStringSubmatch(r.pod(t), -1) {
+			secrets = append(secrets, match[1])
+		}
+		slices.Sort(secrets)
+		if !slices.Equal(secrets, []string{"credd", "credd-env", "credd-host-ca"}) {
+			t.Errorf("%s reads the Secrets %q", r.file, secrets)
 		}
 	}
 }
