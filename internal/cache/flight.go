@@ -82,9 +82,11 @@ func (c *Cache) run(f *flight, delay time.Duration) {
 	e := f.entry
 	ctx, cancel := context.WithTimeout(c.ctx, CallTimeout-100*time.Millisecond) // so its own error is the one seen
 	defer cancel()
-	select {
-	case <-time.After(delay):
-	case <-ctx.Done():
+	if delay > 0 {
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+		}
 	}
 
 	c.mu.Lock()
