@@ -83,20 +83,27 @@ func TestTheLoadOfPodsIsWhatTheDocsSay(t *testing.T) {
 
 func TestAnOutageCostsFewCallsAndEndsSoon(t *testing.T) {
 	const mostCalls, slowestReturn = 80, 15 * time.Second
+	logins := map[string]func(*rig, model.Grant) string{
+		byJWT:     (*rig).jwtLogin,
+		byAppRole: func(r *rig, g model.Grant) string { return r.appRoleLogin(model.AppRole{Grant: g}) },
+	}
 	for name, fault := range map[string]model.Fault{
 		"sealed":        {Status: http.StatusServiceUnavailable},
 		"no connection": {Err: refused},
 		"hung":          {Delay: model.Forever},
+		"bad gateway":   {Status: http.StatusBadGateway},
 	} {
 		// The token is renewed at half its life, and then replaced.
 		for _, tokenTTL := range []time.Duration{time.Hour, 12 * time.Minute, 4 * time.Minute} {
-			simulate(t, func(r *rig) {
-				calls, took := r.sitOutOutage(fault, tokenTTL)
-				r.Logf("%s, tokens of %v: %d calls, and back after %v", name, tokenTTL, calls, took)
-				if calls > mostCalls || took > slowestReturn {
-					r.Fail()
-				}
-			})
+			for method, login := range logins {
+				simulate(t, func(r *rig) {
+					calls, took := r.sitOutOutage(fault, login(r, grant(tokenTTL, 0)))
+					r.Logf("%s, %s tokens of %v: %d calls, and back after %v", name, method, tokenTTL, calls, took)
+					if calls > mostCalls || took > slowestReturn {
+						r.Fail()
+					}
+				})
+			}
 		}
 	}
 }
@@ -104,8 +111,8 @@ func TestAnOutageCostsFewCallsAndEndsSoon(t *testing.T) {
 // sitOutOutage asks each second for four stored secrets and a minted one, through an
 // outage of podLife. It returns the calls in that time, and how soon after it the
 // last of the five was Vault's again.
-func (r *rig) sitOutOutage(fault model.Fault, tokenTTL time.Duration) (calls int, took time.Duration) {
-	r.start(r.jwtLogin(grant(tokenTTL, 0)), r.stored("a"), r.stored("b"), r.stored("c"), r.stored("d"), minted())
+func (r *rig) sitOutOutage(fault model.Fault, login string) (calls int, took time.Duration) {
+	r.start(login, r.stored("a"), r.stored("b"), r.stored("c"), r.stored("d"), minted())
 	var (
 		callers sync.WaitGroup
 		mu      sync.Mutex

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"credd/internal/cache"
+	"credd/internal/failure"
 	"credd/test/model"
 )
 
@@ -58,6 +59,9 @@ func (w *world) judgeAnswer(records map[*site]record, a hostAnswer) error {
 	}
 	if a.err != nil {
 		w.tally.add("failed")
+		if strings.Contains(failure.From(a.err).Hint, "could lock the role") {
+			return judgeSparing(records, a)
+		}
 		return nil
 	}
 	var faults []error
@@ -83,6 +87,29 @@ func (w *world) judgeAnswer(records map[*site]record, a hostAnswer) error {
 	}
 	return errors.Join(faults...)
 }
+
+// judgeSparing lets credd stop logging in only after it has lost the replies to
+// three secret IDs of one role, with no token from that role in between.
+func judgeSparing(records map[*site]record, a hostAnswer) error {
+	for _, r := range records {
+		lost := map[string]int{}
+		for _, c := range r.calls {
+			role := roleOf.FindString(c.Body)
+			switch {
+			case !hasSecretID(c) || c.Sent.After(a.answered):
+			case !c.Heard():
+				if lost[role]++; lost[role] == 3 {
+					return nil
+				}
+			case c.Status == http.StatusOK:
+				lost[role] = 0
+			}
+		}
+	}
+	return errors.New("it spares a role that is in no danger")
+}
+
+var roleOf = regexp.MustCompile(`"role_id":"[^"]*"`)
 
 // A trial is one answer under one rule.
 type trial struct {
@@ -237,15 +264,16 @@ func (t trial) judgeMinted(mint model.Call) error {
 // Every token, JWT and secret ID starts with the name of its Vault.
 var credentialOf = regexp.MustCompile(`\b([abc])-(token|jwt|secret-id)-`)
 
+func hasSecretID(c model.Call) bool {
+	return c.Path == appRoleLogin && strings.Contains(c.Body, "secret_id")
+}
+
 func (w *world) judgeCalls(r record) {
 	wrongLogins := map[string]int{}
 	for _, c := range r.calls {
-		if c.Path == appRoleLogin && c.Body == "{}" {
-			continue // credd asks whether Vault answers, before it risks a secret ID again
-		}
 		foreign := c.Token != "" && !strings.HasPrefix(c.Token, r.Name)
-		if strings.HasSuffix(c.Path, "/login") {
-			foreign = foreign || credentialOf.FindStringSubmatch(c.Body)[1] != r.Name
+		if proof := credentialOf.FindStringSubmatch(c.Body); proof != nil && strings.HasSuffix(c.Path, "/login") {
+			foreign = foreign || proof[1] != r.Name
 		}
 		switch {
 		case foreign:
@@ -254,7 +282,9 @@ func (w *world) judgeCalls(r record) {
 			w.Errorf("credd revoked the user's token %s", c.Token)
 		case c.Sent.After(w.stopping.until.Add(callTime)):
 			w.Errorf("%v came after the shutdown", c)
-		case c.Path == appRoleLogin && c.Heard() && c.Status == http.StatusBadRequest:
+		case hasSecretID(c) && c.Heard() && c.Status == http.StatusForbidden:
+			w.Errorf("credd locked the role: %s", c.Body)
+		case hasSecretID(c) && c.Heard() && c.Status == http.StatusBadRequest:
 			wrongLogins[c.Body]++
 			if wrongLogins[c.Body] > 1 {
 				w.Errorf("a secret ID that Vault had refused was sent again: %s", c.Body)

@@ -334,18 +334,6 @@ func (w *world) changeVault() {
 	})
 }
 
-// mayBeNearLockout reports whether three secret IDs went unanswered, after which
-// credd must wait until Vault would have forgotten their failures.
-func (s *site) mayBeNearLockout() bool {
-	unanswered := 0
-	for _, c := range s.Calls(appRoleLogin) {
-		if c.Body != "{}" && !c.Heard() {
-			unanswered++
-		}
-	}
-	return unanswered >= 3
-}
-
 // heal ends every fault, after which each host must get Vault's newest word.
 func (w *world) heal() {
 	w.note("heal")
@@ -360,11 +348,6 @@ func (w *world) heal() {
 		}
 	}
 	time.Sleep(longestTTL + 20*time.Second) // for calls that hang, and back-offs
-	for _, s := range w.sites {
-		if s.mayBeNearLockout() {
-			time.Sleep(15 * time.Minute)
-		}
-	}
 	for _, host := range hosts {
 		r := w.plan.rules[host]
 		l := w.plan.logins[r.login]
@@ -380,23 +363,12 @@ func (w *world) heal() {
 			if l.isAlive() {
 				w.Errorf("%s has been lost, though its token is alive: %v", l.name, a)
 			}
-			if logins := l.site.Calls(appRoleLogin); len(logins) >= 5 && l.method == byAppRole {
-				w.waitOutLock(logins)
-			}
 			w.giveCredentials(r.login)
 			a = w.askAndRecord(host, "")
 		}
 		if r.mints() && !l.site.Live(a.password) || !r.mints() && a.password != l.site.Get(r.paths[0])["password"] {
 			w.Errorf("%s did not heal: %v", host, a)
 		}
-	}
-}
-
-// waitOutLock allows for a role that lost replies have locked: credd cannot know
-// that they were refusals.
-func (w *world) waitOutLock(logins []model.Call) {
-	if slices.ContainsFunc(logins, func(c model.Call) bool { return !c.Heard() }) {
-		time.Sleep(15 * time.Minute)
 	}
 }
 
