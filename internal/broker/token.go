@@ -62,7 +62,8 @@ func (b *Broker) GiveToken(ctx context.Context, name string, token credential.Se
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	err = next.vault.CheckLogin(ctx)
-	if errors.Is(err, vault.ErrTokenChanged) || failure.Denial.Is(err) && failure.From(err).Login {
+	refused := errors.Is(err, vault.ErrTokenChanged) || failure.Denial.Is(err) && failure.From(err).Login
+	if refused && old.settings.Address != "" { // or else no Vault was asked
 		err = failure.Denial.Failf("Vault at %s does not accept that token", old.settings.Address).
 			WithHint("log in to that Vault, in the same namespace, and hand over the new token")
 	}
