@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -141,7 +142,7 @@ func (s Source) Parse(text []byte) (*Config, error) {
 	if err := c.addRules(ownRules, includedRules); err != nil {
 		return nil, err
 	}
-	if err := c.fillFromEnv(&c.Vault); err != nil {
+	if err := cmp.Or(c.fillFromEnv(&c.Vault), c.fillFromShell(&c.Vault)); err != nil {
 		return nil, err
 	}
 	c.Vault.Auth.JWT = s.JWT

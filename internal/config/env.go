@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"credd/internal/credential"
+	"credd/internal/socket"
 )
 
 // ConnectionVariables, after VAULT_ or BAO_, tell the vault command how to reach Vault.
@@ -73,6 +74,22 @@ func (c *Config) fillFromEnv(v *Vault) error {
 		return cmp.Or(mistakes...)
 	}
 	return nil
+}
+
+// fillFromShell is fillFromEnv for what a helper passed on when it started the
+// daemon. That can lead to the config's Vault, and never chooses one.
+func (c *Config) fillFromShell(v *Vault) error {
+	if v.Address == "" {
+		return nil
+	}
+	shell := *c // so that c gains no warnings
+	shell.env = Env{}
+	for name, value := range c.env {
+		if name, passed := strings.CutPrefix(name, socket.ShellPrefix); passed {
+			shell.env[name] = value
+		}
+	}
+	return shell.fillFromEnv(v)
 }
 
 // fillFromFamily reads the variables that go with an address, in the order in

@@ -24,6 +24,11 @@ func TestHeadersProxyAndCABytes(t *testing.T) {
 			`vault { address = "https://v.test" }`, `VAULT_ADDR=https://other.test VAULT_HEADERS={"A":"b"} VAULT_PROXY_ADDR=http://p`,
 			"", "VAULT_ADDR VAULT_HEADERS VAULT_PROXY_ADDR",
 		},
+		{
+			`vault { address = "https://v.test" }`, `CREDD_SHELL_VAULT_ADDR=https://v.test/ CREDD_SHELL_VAULT_HEADERS={"A":"b"}`,
+			`VAULT_HEADERS={"A":"b"}`, "",
+		},
+		{`vault { address = "https://v.test" }`, `CREDD_SHELL_VAULT_ADDR=https://other.test CREDD_SHELL_VAULT_HEADERS={"A":"b"}`, "", ""},
 	} {
 		config := mustParse(t, oneRule+c.text, Flags{}, c.env)
 		got, ignored := strings.Join(config.Vault.Environ(), " "), strings.Join(config.IgnoredVariables(), " ")

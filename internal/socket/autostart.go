@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -114,10 +113,13 @@ func (l Launch) start(stderr *os.File) (*os.Process, error) {
 	if l.Config != "" {
 		argv = append(argv, "--config", l.Config)
 	}
-	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return !l.Passes(name)
-	})
+	var env []string
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		if name, given := l.NameFor(name); given {
+			env = append(env, name+"="+value)
+		}
+	}
 	CloseInheritedOnExec()
 	return os.StartProcess(argv[0], argv, &os.ProcAttr{
 		Dir:   "/",

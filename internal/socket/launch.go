@@ -71,11 +71,27 @@ var CloudChoices = []string{
 	"AWS_SESSION_TOKEN", "GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG",
 }
 
-// Passes reports whether the daemon gets the helper's variable of this name. The
+// Passes reports whether the daemon gets the helper's variable as it is. The
 // daemon outlives one shell and serves all the others, so it takes neither its
-// settings nor its identity from any of them.
+// Vault nor its identity from any of them.
 func (l Launch) Passes(name string) bool {
 	family, _, _ := strings.Cut(name, "_")
 	isSetting := family == "VAULT" || family == "BAO" || family == "CREDD"
 	return slices.Contains(l.Keep, name) || !isSetting && !slices.Contains(CloudChoices, name)
+}
+
+// ShellPrefix goes before those of a helper's variables that say how to get through
+// to its shell's Vault, and that no config file should hold. The daemon heeds them
+// only if that Vault is the config's.
+const ShellPrefix = "CREDD_SHELL_"
+
+var wayToVault = []string{"ADDR", "HEADERS", "PROXY_ADDR", "HTTP_PROXY", "CACERT_BYTES"}
+
+// NameFor returns the name by which the daemon gets a helper's variable, if it does.
+func (l Launch) NameFor(name string) (_ string, given bool) {
+	if l.Passes(name) {
+		return name, true
+	}
+	family, setting, _ := strings.Cut(name, "_")
+	return ShellPrefix + name, (family == "VAULT" || family == "BAO") && slices.Contains(wayToVault, setting)
 }

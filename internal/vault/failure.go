@@ -19,7 +19,7 @@ var ErrTokenChanged = errors.New("the Vault token has changed")
 var ErrClosed = errors.New("the daemon is stopping, or its Vault settings changed")
 
 var errNoAddress = failure.Denial.Failf("no Vault address is set").
-	WithHint("set address in the config's vault block, or VAULT_ADDR where credd starts")
+	WithHint("set address in the config's vault block, or VAULT_ADDR unless the daemon starts by itself")
 
 // errNeedsApproval is for a reply that is wrapped although credd did not ask for that.
 var errNeedsApproval = failure.Denial.Failf("Vault holds the secret back until a control group gives its approval").
@@ -75,12 +75,13 @@ func (a *API) noReply(err error) error {
 func (a *API) redirected(status int) error {
 	return failure.Outage.Failf("the reply from %s is a redirect (status %d) that credd does not follow", a.address, status).
 		WithHint("it follows a standby's one 307, and never to plain http; " +
-			"a gateway that wants headers gets them from `headers` in the vault block, or VAULT_HEADERS")
+			"a gateway that wants headers gets them from `headers` in the vault block, or from the VAULT_HEADERS " +
+			"that the daemon started with; after a change of that, run `credd stop`")
 }
 
 // networkHints are the next steps for the causes that have one of their own.
 var networkHints = map[network.Cause]string{
-	network.NoProxy: "check `proxy` in the vault block; the daemon keeps the HTTPS_PROXY or HTTP_PROXY " +
+	network.NoProxy: "check `proxy` in the vault block; the daemon keeps the VAULT_PROXY_ADDR, HTTPS_PROXY or HTTP_PROXY " +
 		"that it started with, so if that has changed, restart it (`credd stop`)",
 	network.OtherName:      "correct the address, or set tls_server_name beside ca_cert",
 	network.BadCertificate: "check the certificate, ca_cert and this machine's clock",

@@ -138,30 +138,55 @@ func TestCreddReachesVaultWhereverTheVaultCommandDoes(t *testing.T) {
 			if user.MustRun(t, "credd", append(append(run, "--pass-vault-token"), read...)...).Line() != password {
 				t.Error("the vault command did not read the password with what credd passed on")
 			}
+
+			t.Cleanup(func() { r.Run(t, "credd", "stop") })
+			user.MustRun(t, "credd", "setup", run[1])
+			if user.MustRun(t, "credd", "get", "h.test").Line() != password {
+				t.Error("the daemon that started by itself did not read the password")
+			}
 		})
 	}
 }
 
-func TestSetupCopiesNoHeaderAndItsAdviceGetsPastAGateway(t *testing.T) {
+func TestADaemonThatStartsByItselfTakesOnlyItsOwnVaultsHeaders(t *testing.T) {
 	r := newRig(t)
 	password, key := r.Put(t, "h"), lab.Canary()
 	r.VaultLogin(t)
 	signIn := r.admitOnly(t, hasHeader("X-Key", key))
 	t.Cleanup(func() { r.Run(t, "credd", "stop") })
+	shell := r.Env(`VAULT_HEADERS={"X-Key": "` + key + `"}`)
+	shell.MustRun(t, "credd", "setup", "--rule=h.test="+r.KV+"/h")
+	r.MustRun(t, "credd", "stop")
 
-	setup := r.Env(`VAULT_HEADERS={"X-Key": "`+key+`"}`).MustRun(t, "credd", "setup", "--rule=h.test="+r.KV+"/h")
-	lab.MustContain(t, setup.Stdout+setup.Stderr, "VAULT_HEADERS", `headers = { "NAME" = env.GATEWAY_KEY }`)
-	lab.MustContain(t, r.MustFail(t, "credd", "get", "h.test").Stderr, "redirect (status 302)", "`headers`")
+	// The key is that of another Vault's gateway, for all that credd knows.
+	shell.Env("VAULT_ADDR=https://"+lab.FreeAddr(t)).MustFail(t, "credd", "get", "no-rule.test")
+	lab.MustContain(t, shell.MustFail(t, "credd", "get", "h.test").Stderr, "redirect (status 302)", "`headers`", "`credd stop`")
 	if calls := signIn.Calls(); len(calls) > 0 {
 		t.Errorf("the sign-in host got %v", calls)
 	}
 
-	r.MustRun(t, "credd", "stop")
-	r.configure(t, strings.Replace(r.Proxy.HCL(), "}", `headers = { "X-Key" = env.GATEWAY_KEY }`+"\n}", 1), lab.Rule("h.test", r.KV+"/h"))
-	if r.Env("GATEWAY_KEY="+key).MustRun(t, "credd", "get", "h.test").Line() != password {
-		t.Error("not the password")
+	mustGet := func(user lab.User) {
+		t.Helper()
+		r.MustRun(t, "credd", "stop")
+		if user.MustRun(t, "credd", "get", "h.test").Line() != password {
+			t.Error("not the password")
+		}
+		r.MustNotLeak(t, key)
 	}
-	r.MustNotLeak(t, key)
+	mustGet(shell)
+	r.configure(t, strings.Replace(r.Proxy.HCL(), "}", `headers = { "X-Key" = env.GATEWAY_KEY }`+"\n}", 1), lab.Rule("h.test", r.KV+"/h"))
+	mustGet(r.Env("GATEWAY_KEY=" + key))
+}
+
+func TestDoctorNamesAVariableThatIsIgnored(t *testing.T) {
+	r := newRig(t)
+	r.VaultLogin(t)
+	r.serve(t, r.Proxy.HCL(), lab.Rule("h.test", r.KV+"/h"))
+	report := r.Env("VAULT_SKIP_VERIFY=1").Run(t, "credd", "doctor").Stdout
+	lab.MustContain(t, report, "VAULT_SKIP_VERIFY is set, and credd ignores it")
+	if strings.Contains(report, "VAULT_ADDR is set") {
+		t.Error("doctor names a variable that counts")
+	}
 }
 
 func TestTheHintForAnUnknownCAWorksForADaemonThatStartedByItself(t *testing.T) {
