@@ -101,7 +101,7 @@ func mustKeepOnlyWritesInMemory(t *testing.T, spec podSpec, served containerSpec
 // go. The Secrets of the common folder hold only the config, variables and CAs.
 func TestAManifestReadsOnlyTheCommonFoldersSecrets(t *testing.T) {
 	t.Parallel()
-	reference := regexp.MustCompile(`"(?:secretName"|secret(?:Ref|KeyRef)?":\{[^}]*"name"):"([^"]*)"`)
+	reference := regexp.MustCompile(`"(?:secretName"|secret(?:Ref|KeyRef)?":\s*\{[^}]*"name"):\s*"([^"]*)"`)
 	for _, r := range runners {
 		if strings.Contains(strings.ToLower(shipped(t, r.file)), "configmap") {
 			t.Errorf("%s reads a ConfigMap", r.file)
