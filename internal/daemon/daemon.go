@@ -56,8 +56,8 @@ type Daemon struct {
 	stop     func() // closes stopping, once
 	commands map[wire.Op]command
 
-	// Each is read-held from a request to its reply, so that a stop can wait for that.
-	answeringClients, answeringOwner sync.RWMutex
+	answering sync.RWMutex // read-held from a client's request to its reply, so that a stop can wait for that
+	finishing sync.Mutex   // held by a stop while it answers clients and revokes, so that Close waits for it
 
 	reloading sync.Mutex
 	text      []byte // of the file when it was last read, good or bad

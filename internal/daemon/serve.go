@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"credd/internal/broker"
@@ -38,14 +37,14 @@ type request struct {
 }
 
 func (d *Daemon) serveClient(conn *net.UnixConn, peer socket.Peer) {
-	d.serve(conn, &request{event: Event{Peer: peer}}, &d.answeringClients)
+	d.serve(conn, &request{event: Event{Peer: peer}})
 }
 
 func (d *Daemon) serveOwner(conn *net.UnixConn, peer socket.Peer) {
-	d.serve(conn, &request{event: Event{Peer: peer}, onOwnersSocket: true}, &d.answeringOwner)
+	d.serve(conn, &request{event: Event{Peer: peer}, onOwnersSocket: true})
 }
 
-func (d *Daemon) serve(conn *net.UnixConn, r *request, answering *sync.RWMutex) {
+func (d *Daemon) serve(conn *net.UnixConn, r *request) {
 	e := &r.event
 	e.Began, r.ask.UID = time.Now(), e.Peer.UID
 	metered := &meter{conn: conn, budget: d.budget}
@@ -62,8 +61,10 @@ func (d *Daemon) serve(conn *net.UnixConn, r *request, answering *sync.RWMutex) 
 	case errors.Is(e.Err, os.ErrDeadlineExceeded):
 		e.Err = errSlowCaller
 	case e.Err == nil:
-		answering.RLock()
-		defer answering.RUnlock()
+		if !r.onOwnersSocket {
+			d.answering.RLock()
+			defer d.answering.RUnlock()
+		}
 		e.Err = d.answer(context.Background(), r)
 	}
 	if e.Err == nil {

@@ -26,7 +26,9 @@ func (d *Daemon) stopAndRevoke(context.Context, *request, none) (wire.Leftovers,
 			"this daemon belongs to a `credd run`, and stops when its command ends").
 			WithHint("to stop your own daemon, run `credd stop` outside that command")
 	}
-	d.stop() // Close waits for the reply
+	d.finishing.Lock()
+	defer d.finishing.Unlock()
+	d.stop()
 	d.finishClients()
 	return d.Broker.Close(), nil
 }
@@ -39,8 +41,8 @@ func (d *Daemon) finishClients() {
 	clients := d.clients
 	d.mu.Unlock()
 	clients.Close()
-	d.answeringClients.Lock()
-	defer d.answeringClients.Unlock()
+	d.answering.Lock()
+	defer d.answering.Unlock()
 }
 
 // Close stops serving, and revokes what credd logged in for and minted.
@@ -48,12 +50,12 @@ func (d *Daemon) Close() {
 	d.reloading.Lock()
 	d.closed = true
 	d.reloading.Unlock()
-	d.answeringOwner.Lock()
+	d.finishing.Lock()
 	d.mu.Lock()
 	cleanups := d.cleanups
 	d.cleanups = nil
 	d.mu.Unlock()
-	d.answeringOwner.Unlock()
+	d.finishing.Unlock()
 	for _, cleanup := range slices.Backward(cleanups) {
 		cleanup()
 	}

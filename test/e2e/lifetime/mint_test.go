@@ -75,6 +75,17 @@ func TestShutdownDoesNotWaitForAHungVault(t *testing.T) {
 	}
 }
 
+func TestShutdownDoesNotWaitForALoginToAHungVault(t *testing.T) {
+	r := newRig(t)
+	daemon := r.serve(t, r.stored("r"))
+	r.Proxy.Hang(t)
+	login := r.Stdin("some-token").Start(t, "credd", "login", "-")
+	lab.Eventually(t, "the login to hang", func() bool { return r.Proxy.Count("auth/token/") > 0 })
+	daemon.Stop(t).Must(t)
+	// A daemon that had waited would have told the command that Vault timed out.
+	lab.MustContain(t, login.Wait(t).Stderr, "no answer from the daemon")
+}
+
 func TestALeaseThatVaultCutShortIsReplaced(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
