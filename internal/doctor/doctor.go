@@ -48,6 +48,9 @@ func Examine(path socket.Path, source config.Source) Report {
 	if reached && (path.Personal && status.Config.HiddenRules == 0 || setup.FollowsDaemon(path, source)) {
 		e.checkDrift()
 	}
+	for _, find := range e.machine.PlainSecrets() {
+		e.add("secret", Warn, find.Recipe, "%s", find)
+	}
 	return Report{OK: !e.hasFailed(), Checks: e.checks}
 }
 

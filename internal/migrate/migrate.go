@@ -30,6 +30,8 @@ import (
 	"credd/internal/rule"
 	"credd/internal/setup"
 	"credd/internal/socket"
+	"credd/internal/tool"
+	"credd/internal/tool/lookup"
 	"credd/internal/tool/wiring"
 )
 
@@ -111,7 +113,18 @@ func start(o Options, report *Report) (*move, error) {
 
 // FromDisk imports the logins in the named files or, with none, in the files that
 // the tools keep. With remove, it then takes out of them what credd serves.
+// With no names, its last notes are the other tools' files that still hold a secret.
 func FromDisk(ctx context.Context, o Options, names []string, remove bool) (*Report, error) {
+	report, err := fromDisk(ctx, o, names, remove)
+	if err == nil && len(names) == 0 {
+		for _, find := range tool.Read(lookup.ScopeAt(o.Socket)).PlainSecrets() {
+			report.Notes = append(report.Notes, failure.Fault.Failf("%s", find).WithHint("%s", find.Recipe))
+		}
+	}
+	return report, err
+}
+
+func fromDisk(ctx context.Context, o Options, names []string, remove bool) (*Report, error) {
 	report := new(Report)
 	found, err := scan(names)
 	if err != nil || len(found.items) == 0 {

@@ -40,7 +40,8 @@ func (m *move) remove(ctx context.Context, names []string, d *daemon) error {
 			item.set(Kept, "it was written while import ran, and is not in Vault")
 			report.Failures = append(report.Failures,
 				failure.Fault.Failf("the login at %s is newer than the one that credd serves", item.Where()).
-					WithHint("store it with `credd set %s`, and import again", userfile.ShellQuote(item.Pattern)))
+					WithHint("store it with `%s`, and import again",
+						failure.Command("credd", "set", item.Pattern, "--client", string(item.Client))))
 		case !served:
 			continue
 		case isShortfall(err):

@@ -102,3 +102,17 @@ func TestATokenThatIsTypedIsNotShown(t *testing.T) {
 	login.mustEnd(t, "exit 0", token)
 	r.clone(t).Must(t)
 }
+
+func TestThePromptOfSetShowsNoSecret(t *testing.T) {
+	r := newRig(t)
+	r.Allow(t)
+	r.VaultLogin(t)
+	r.serve(t)
+	r.forge.Rotate()
+	for typed, exit := range map[string]string{"\x03": "exit 130", "\r": "exit 1", r.forge.Password() + "\r": "exit 0"} {
+		set := atKeyboard(t, r.User, "credd set "+r.forge.Host)
+		set.typeHidden(t, typed)
+		set.mustEnd(t, exit, r.forge.Password())
+	}
+	r.clone(t).Must(t)
+}
