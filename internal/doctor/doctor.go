@@ -5,6 +5,7 @@ package doctor
 
 import (
 	"slices"
+	"strings"
 
 	"credd/internal/config"
 	"credd/internal/control"
@@ -48,9 +49,7 @@ func Examine(path socket.Path, source config.Source) Report {
 	if reached && (path.Personal && status.Config.HiddenRules == 0 || setup.FollowsDaemon(path, source)) {
 		e.checkDrift()
 	}
-	for _, find := range e.machine.PlainSecrets() {
-		e.add("secret", Warn, find.Recipe, "%s", find)
-	}
+	e.checkPlainSecrets()
 	return Report{OK: !e.hasFailed(), Checks: e.checks}
 }
 
@@ -79,5 +78,14 @@ func (e *exam) checkDrift() {
 	path, behind := setup.Behind(e.needs)
 	if behind {
 		e.add("setup", Fail, lookup.RunSetup, "%s is no longer what the config calls for", path)
+	}
+}
+
+// checkPlainSecrets warns of the other tools' files, unless a line has named one already.
+func (e *exam) checkPlainSecrets() {
+	for _, find := range e.machine.PlainSecrets() {
+		if !slices.ContainsFunc(e.checks, func(c Check) bool { return strings.Contains(c.Detail, find.Path+":") }) {
+			e.add("secret", Warn, find.Recipe, "%s", find)
+		}
 	}
 }

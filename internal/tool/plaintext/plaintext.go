@@ -35,11 +35,13 @@ const (
 	value = `[ \t]*["']?[^\s"'$#]`
 )
 
+const store = "store it in Vault, "
+
 var kinds = []kind{
 	{
 		"npm", []string{"$HOME/.npmrc", "$NPM_CONFIG_USERCONFIG", "$npm_config_userconfig"},
 		comment + `(_(?:authToken|auth|password)[ \t]*=` + value + `)`,
-		"write ${NPM_TOKEN} in its place, and use `credd run --env NPM_TOKEN=HOST`", "other-tools.md#npm",
+		store + "write ${NPM_TOKEN} in its place, and use `credd run --env NPM_TOKEN=HOST`", "other-tools.md#npm",
 	},
 	{
 		"pip", []string{
@@ -47,12 +49,12 @@ var kinds = []kind{
 			"$HOME/Library/Application Support/pip/pip.conf", "$PIP_CONFIG_FILE",
 		},
 		comment + `(://(?:[^\s/:]*:[^\s/]+|[^\s/:]{20,})@)`,
-		"take the login out of the URL, and use `credd run --netrc HOST`", "other-tools.md#pip",
+		store + "take the login out of the URL, and use `credd run --netrc HOST`", "other-tools.md#pip",
 	},
 	{
 		"twine", []string{"$HOME/.pypirc"},
 		`(^[ \t]*password[ \t]*[=:]` + value + `)`,
-		"delete the line, and use `credd run --env TWINE_PASSWORD=HOST`", "other-tools.md#pip",
+		store + "delete the line, and use `credd run --env TWINE_PASSWORD=HOST`", "other-tools.md#pip",
 	},
 	{
 		"cargo", []string{
@@ -60,18 +62,18 @@ var kinds = []kind{
 			"$CARGO_HOME/credentials.toml", "$CARGO_HOME/credentials", "$CARGO_HOME/config.toml",
 		},
 		comment + `(\btoken[ \t]*=` + value + `)`,
-		"delete the line, and name credd as the registry's credential-provider", "other-tools.md#cargo",
+		store + "delete the line, and name credd as the registry's credential-provider", "other-tools.md#cargo",
 	},
 	{
 		// A value in braces is encrypted, and GitLab's token goes in a header.
 		"Maven", []string{"$HOME/.m2/settings.xml"},
 		`<!--(?s:.*?)-->|(<password>\s*(?:<!\[CDATA\[|[^\s<${])|-Token</name>\s*<value>\s*[^\s<${])`,
-		"write ${env.MAVEN_TOKEN} in its place, and use `credd run --env MAVEN_TOKEN=HOST`", "other-tools.md#maven",
+		store + "write ${env.MAVEN_TOKEN} in its place, and use `credd run --env MAVEN_TOKEN=HOST`", "other-tools.md#maven",
 	},
 	{
 		"gh", []string{"$XDG_CONFIG_HOME/gh/hosts.yml", "$GH_CONFIG_DIR/hosts.yml"},
 		`(^[ \t]*oauth_token:` + value + `)`,
-		"run `gh auth logout`, and use `credd run --env GH_TOKEN=HOST`", "other-tools.md#gh-and-glab",
+		store + "run `gh auth logout`, and use `credd run --env GH_TOKEN=HOST`", "other-tools.md#gh-and-glab",
 	},
 	{
 		// glab tags a token as null if it has replaced an empty value.
@@ -80,7 +82,7 @@ var kinds = []kind{
 			"$GLAB_CONFIG_DIR/config.yml",
 		},
 		`token: !!null[ \t"]*\r?$|(^[ \t]*(?:job_)?token:(?: !!null [^\s"]|[ \t]*["']?[^\s"'$#!]))`,
-		"delete the line, and use `credd run --env GITLAB_TOKEN=HOST`", "other-tools.md#gh-and-glab",
+		store + "delete the line, and use `credd run --env GITLAB_TOKEN=HOST`", "other-tools.md#gh-and-glab",
 	},
 	{
 		"Helm", []string{
@@ -88,7 +90,7 @@ var kinds = []kind{
 			"$HELM_CONFIG_HOME/repositories.yaml", "$HELM_REPOSITORY_CONFIG",
 		},
 		`(^[ \t-]*password:` + value + `)`,
-		"run `helm repo remove`, and give Helm the login for each command", "other-tools.md#helm",
+		store + "run `helm repo remove`, and give Helm the login for each command", "other-tools.md#helm",
 	},
 	{
 		"AWS", []string{"$HOME/.aws/credentials", "$HOME/.aws/config", "$AWS_SHARED_CREDENTIALS_FILE"},
@@ -99,7 +101,7 @@ var kinds = []kind{
 		// NETRC is left out, since `credd run --netrc` sets it to what is in no file.
 		"netrc", []string{"$HOME/.netrc"},
 		comment + `(\bpassword\s+\S)`,
-		"name the file to `credd import`, and use `credd run --netrc HOST`", "other-tools.md#curl",
+		"move it with `credd import --to VAULT_PREFIX --remove ~/.netrc`, and use `credd run --netrc HOST`", "other-tools.md#curl",
 	},
 }
 
@@ -124,7 +126,7 @@ func Search(home string) []Find {
 				continue
 			}
 			if line := k.firstSecret(path); line > 0 {
-				recipe := fmt.Sprintf("store it in Vault, %s; see docs/%s", k.recipe, k.page)
+				recipe := fmt.Sprintf("%s; see docs/%s", k.recipe, k.page)
 				finds = append(finds, Find{k.tool, path, line, recipe})
 			}
 		}

@@ -23,7 +23,6 @@ var otherToolsFiles = lab.Files{
 	".config/glab-cli/config.yml":    "hosts:\n  gitlab.test:\n    token: SECRET\n",
 	".config/helm/repositories.yaml": "repositories:\n- name: private\n  password: SECRET\n",
 	".aws/credentials":               "[default]\naws_access_key_id = AKIA\naws_secret_access_key = SECRET\n",
-	".netrc":                         "machine files.test login me password SECRET\n",
 }
 
 // printedSet returns the one `credd set` that a failure has printed.
@@ -63,12 +62,13 @@ func TestAPersonsWeek(t *testing.T) {
 	app, module := account.AddRepo(t, "app", nil), account.AddRepo(t, "module", lab.Module())
 	// Gitea has no registry of modules, so tofu also gets one from a second host.
 	published := registry.AddModule(t, "team/network/aws")
-	token, registryToken := account.NewToken(t), lab.Canary()
+	token, registryToken, inNetrc := account.NewToken(t), lab.Canary(), lab.Canary()
 	registry.SetPassword(registryToken)
 	browser := lab.NewBrowser(t)
 	user := lab.NewUser(t).Env(vault.Env("")...).Env("BROWSER=" + browser.Path)
 	lab.Files{
 		".gitconfig":          usesStore,
+		".netrc":              "machine files.test login me password " + inNetrc + "\n",
 		".git-credentials":    fmt.Sprintf("https://%s:%s@%s\n", account.Name, token, gitea.Host),
 		".docker/config.json": fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, gitea.Host, lab.BasicAuth(account.Name, token)),
 		".terraform.d/credentials.tfrc.json": fmt.Sprintf(`{"credentials": {%q: {"token": %q}, %q: {"token": %q}}}`,
@@ -100,7 +100,11 @@ func TestAPersonsWeek(t *testing.T) {
 
 	dayOne := user.Start(t, "sh", "-ec", strings.ReplaceAll(scripts[2], "alice", account.Name))
 	account.SignIn(t, browser.Next(t, dayOne))
-	mustNameTheRest(dayOne.Wait(t).Must(t).Stderr)
+	imported := dayOne.Wait(t).Must(t).Stderr
+	mustNameTheRest(imported)
+	// Other programs read .netrc too, so import cleans it only when it is named.
+	cleanNetrc := regexp.MustCompile("credd import [^`]+netrc").FindString(imported)
+	user.MustRun(t, "sh", "-ec", strings.Replace(cleanNetrc, "VAULT_PREFIX", "secret/people/"+account.Name, 1))
 	work("monday")
 
 	// One token of Gitea's is behind three secrets, and git is the first to miss it.
@@ -122,7 +126,7 @@ func TestAPersonsWeek(t *testing.T) {
 	work("friday")
 
 	mustNameTheRest(user.MustRun(t, "credd", "doctor").Stdout)
-	user.MustNotLeak(t, token, second, registryToken, registry.Password())
+	user.MustNotLeak(t, token, second, registryToken, registry.Password(), inNetrc)
 }
 
 func TestEachGitPrintsTheFixForARefusedLogin(t *testing.T) {
