@@ -2,11 +2,9 @@ package setup
 
 import (
 	"cmp"
-	"maps"
 	"os"
 
 	"credd/internal/config"
-	"credd/internal/credential"
 	"credd/internal/failure"
 	"credd/internal/rule"
 	"credd/internal/socket"
@@ -123,7 +121,11 @@ func (o Options) parseAsDaemon(path, raw string, shell *config.Config) (*config.
 	if err != nil {
 		return nil, err
 	}
-	launch, env := launchFor(shell), maps.Clone(o.Source.Env)
-	maps.DeleteFunc(env, func(name string, _ credential.Secret) bool { return !launch.Passes(name) })
+	launch, env := launchFor(shell), config.Env{}
+	for name, value := range o.Source.Env {
+		if name, given := launch.NameFor(name); given {
+			env[name] = value
+		}
+	}
 	return config.Source{File: path, Env: env}.Parse(text)
 }

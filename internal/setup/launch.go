@@ -54,19 +54,11 @@ func (o Options) noteDifferences(notes *wiring.Notes, shell, saved *config.Confi
 	case here.Address == "", here.Address != there.Address,
 		here.Namespace != there.Namespace, here.TLS != there.TLS:
 		notes.Addf("put Vault's address, CA and namespace in the vault block of "+saved.File,
-			"a daemon that starts by itself sees no VAULT_* variables")
+			"a daemon that starts by itself does not take those from VAULT_* variables")
 	case here.Auth.Token.IsSet():
 		notes.Addf("run `vault login` or `credd login` if you have not", unseen, "VAULT_TOKEN")
 	case takesTokens && o.setAmong(auth.TokenVariables) != "":
 		notes.Addf(serveYourself+"`vault print token | credd login -`", unseen, o.setAmong(auth.TokenVariables))
-	}
-	if shell.UsesVault() && len(here.Headers) > 0 && there.Headers == nil {
-		notes.Addf(serveYourself+`add to the vault block, with a variable of your own: headers = { "NAME" = env.GATEWAY_KEY }`,
-			unseen+", and setup copies no header's value", "VAULT_HEADERS")
-	}
-	if shell.UsesVault() && here.Proxy.IsSet() && !there.Proxy.IsSet() {
-		notes.Addf(serveYourself+"add to the vault block, with a variable of your own: proxy = env.PROXY_FOR_VAULT",
-			unseen, "VAULT_PROXY_ADDR or VAULT_HTTP_PROXY")
 	}
 	if usesCloudIdentity(shell) && o.setAmong(socket.CloudChoices) != "" {
 		notes.Addf(serveYourself+"make that identity your default", unseen, o.setAmong(socket.CloudChoices))
