@@ -72,15 +72,17 @@ func (p Path) DialAsOwner() (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = os.Lstat(p.File + ownersLink)
+	file, err := os.Readlink(p.File + ownersLink)
 	switch {
 	case err != nil && p.isClaimed():
 		return nil, ErrNoOwnersSocket
 	case err != nil:
 		return nil, p.elsewhere()
+	case !filepath.IsAbs(file) || isWithin(filepath.Dir(file), filepath.Dir(p.File)):
+		return nil, p.elsewhere() // no daemon makes such a link, but a container with the folder could
 	}
 
-	conn, err := Path{File: p.File + ownersLink}.dial()
+	conn, err := Path{File: file}.dial()
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, NotOwner(daemon.UID)
 	}
@@ -88,7 +90,7 @@ func (p Path) DialAsOwner() (*Conn, error) {
 		return nil, p.elsewhere()
 	}
 	// Where the link leads to a shared folder, anyone may have put a socket there.
-	if peer, err := PeerOf(conn.fd); err != nil || peer.UID != daemon.UID {
+	if peer, err := PeerOf(conn.fd); err != nil || peer != daemon {
 		_ = conn.Close()
 		return nil, p.elsewhere()
 	}

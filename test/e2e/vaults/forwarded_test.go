@@ -5,6 +5,7 @@ package vaults
 import (
 	"io"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -12,7 +13,6 @@ import (
 
 	"credd/internal/control"
 	"credd/internal/credential"
-	"credd/internal/failure"
 	"credd/internal/helper"
 	"credd/internal/socket"
 	"credd/internal/wire"
@@ -98,15 +98,37 @@ func TestAForwardedSocketGivesOnlyCredentialsAndReports(t *testing.T) {
 	})
 
 	// The daemon refuses too, if a client does not look for the other socket.
-	for _, call := range []wire.Op{control.LendToken.Name, control.GiveToken.Name, control.Logout.Name, control.Stop.Name} {
+	for _, call := range []wire.Op{
+		control.LendToken.Name, control.GiveToken.Name, control.BeginLogin.Name, control.FinishLogin.Name,
+		control.Set.Name, control.Logout.Name, control.Stop.Name,
+	} {
 		conn, err := socket.Path{File: forwarded}.Dial()
 		lab.Must(t, err)
 		_, err = helper.Exchange(conn, wire.Request{Op: wire.Control, Call: call, Body: "{}"})
 		lab.Must(t, conn.Close())
-		if !failure.Denial.Is(err) {
+		if err == nil || !strings.Contains(err.Error(), "gives only credentials and reports") {
 			t.Errorf("%s: got %v", call, err)
 		}
 	}
+}
+
+// Whoever has a mount of the socket's folder that is not read-only can change the link.
+func TestNoTokenIsHandedToASocketThatIsNotTheDaemons(t *testing.T) {
+	r := newRig(t)
+	r.serve(t, r.Proxy.HCL(), lab.Rule("r.test", r.KV+"/git"))
+	link := r.Socket() + ".owner"
+	mustRefuse := func(other string) {
+		t.Helper()
+		lab.Must(t, os.Remove(link))
+		lab.Must(t, os.Symlink(other, link))
+		lab.MustContain(t, r.Stdin("some-token").MustFail(t, "credd", "login", "-").Stderr, "where the daemon runs")
+	}
+	owners, err := os.Readlink(link)
+	lab.Must(t, err)
+	mustRefuse(forward(t, owners)) // another process
+	inFolder := r.Socket() + ".other"
+	lab.Must(t, os.Rename(owners, inFolder))
+	mustRefuse(inFolder)
 }
 
 func TestEveryAnswerThatHoldsASecretIsLogged(t *testing.T) {

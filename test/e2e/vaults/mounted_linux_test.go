@@ -18,7 +18,7 @@ func TestAMountOfTheSocketsFolderGivesOnlyCredentialsAndReports(t *testing.T) {
 	lab.WriteFile(t, root+"/tmp/.keep", "")
 	box := container.Container{
 		Root:   root,
-		Mounts: []container.Mount{{Source: lab.Bin(t), Path: "/bin"}, {Source: folder, Path: folder}},
+		Mounts: []container.Mount{{Source: lab.Bin(t), Path: "/bin"}, {Source: folder, Path: folder, ReadOnly: true}},
 		Env:    []string{"PATH=/bin", "HOME=/tmp", "CREDD_SOCKET=" + r.Socket(), "VAULT_ADDR=" + r.Proxy.Addr},
 	}
 	r.mustGiveOnlyCredentialsAndReports(t, func(stdin string, args ...string) lab.Result {
