@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"credd/internal/config"
 	"credd/internal/credential"
 	"credd/internal/setup"
 	"credd/internal/tool/wiring"
@@ -23,7 +24,11 @@ func statusCommand() *cobra.Command {
 		Example: "  credd status\n  credd status --json | jq .failures",
 		Args:    cobra.NoArgs,
 	}
-	show := jsonFlag(cmd.Flags(), func(s wire.StatusReport) error { return printStatus(s, socketPath(cmd).Personal) })
+	show := jsonFlag(cmd.Flags(), func(s wire.StatusReport) error {
+		path := socketPath(cmd)
+		source := config.Locate(config.Flags{}, config.NewEnv(os.Environ()))
+		return printStatus(s, path.Personal || setup.FollowsDaemon(path, source))
+	})
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		status, err := daemonOf(cmd).Status()
 		if err != nil {
@@ -34,8 +39,8 @@ func statusCommand() *cobra.Command {
 	return cmd
 }
 
-// printStatus also compares the wiring with the config of a daemon that is the user's own.
-func printStatus(s wire.StatusReport, personal bool) error {
+// printStatus also compares the wiring with the config of the daemon that setup wires for.
+func printStatus(s wire.StatusReport, wiredBySetup bool) error {
 	t := newTable()
 	t.row("daemon", "credd %s, pid %d, at %s", s.Version, s.PID, s.Socket)
 	t.row("config", "%s, loaded %s ago", cmp.Or(s.Config.File, "flags"), since(s.Config.LoadedAt))
@@ -45,7 +50,7 @@ func printStatus(s wire.StatusReport, personal bool) error {
 	if s.Config.ReloadError != "" {
 		t.row("", "the file has since gone bad: %s", s.Config.ReloadError)
 	}
-	if personal {
+	if wiredBySetup {
 		if file, behind := setup.Behind(wiring.NeedsOfReport(s.Config)); behind {
 			t.row("wiring", "%s is behind the config", file)
 			t.hint("run `credd setup`")

@@ -71,6 +71,17 @@ func (c Client) Peek(
 // Status describes the daemon, as far as this process may see it.
 func (c Client) Status() (wire.StatusReport, error) { return Status.ask(c, None{}) }
 
+// FreshStatus is Status, after Start and Reload.
+func (c Client) FreshStatus() (wire.StatusReport, error) {
+	if err := c.Start(); err != nil {
+		return wire.StatusReport{}, err
+	}
+	if err := c.Reload(); err != nil {
+		return wire.StatusReport{}, err
+	}
+	return c.Status()
+}
+
 // Explain says how Get would be answered, without calling Vault.
 func (c Client) Explain(client credential.Client, address credential.Address) (wire.Explanation, error) {
 	if err := c.Start(); err != nil {
@@ -207,8 +218,11 @@ func (call Call[Request, Reply]) exchange(c Client, request Request) (reply Repl
 		conn.WaitFor(socket.StopTime)
 	}
 	resp, err := helper.Exchange(conn, wire.Request{Op: wire.Control, Call: call.Name, Body: string(body), Program: "credd"})
-	if err == nil {
+	switch {
+	case err == nil:
 		err = json.Unmarshal([]byte(resp.Body), &reply)
+	case strings.HasSuffix(err.Error(), UnknownRequest):
+		err = ErrOtherRelease
 	}
 	return reply, resp.Credential, err
 }
