@@ -69,12 +69,11 @@ func TestAFarBoxWorksFromAForwardedSocketAlone(t *testing.T) {
 	there.User = far.User
 	there.doMainJob(t)
 
-	for _, command := range [][]string{
-		{"login", "-"}, {"login"}, {"logout"}, {"stop"},
-		{"set", l.forge.Host}, {"set", "new.test", "--path", l.KV + "/new"},
-	} {
+	for _, command := range [][]string{{"login", "-"}, {"login"}, {"logout"}, {"stop"}, {"set", l.forge.Host}} {
 		lab.MustContain(t, far.Stdin(token).MustFail(t, "credd", command...).Stderr, "where the daemon runs")
 	}
+	addRule := far.Stdin(token).MustFail(t, "credd", "set", "new.test", "--path", l.KV+"/new")
+	lab.MustContain(t, addRule.Stderr, "add the rule to that daemon's config")
 	l.MustRun(t, "credd", "flush") // so that `get` shows what Vault holds
 	borrow := []string{"run", "--rule", l.rule, "--pass-vault-token", "--", "credd", "version"}
 	lab.MustContain(t, far.Env(l.Proxy.Env("")...).MustFail(t, "credd", borrow...).Stderr, "no Vault token")
@@ -96,7 +95,8 @@ func TestAFarBoxFollowsTheRulesAndKeepsItsOwnHelper(t *testing.T) {
 	l.MustRun(t, "credd", "setup", "--rule", l.rule, "--rule", own.Host+"="+l.KV+"/own")
 	far := newFarBox(t, l)
 	far.WriteFile(t, ".gitconfig", "[credential]\n\thelper = store\n")
-	far.WriteFile(t, ".git-credentials", fmt.Sprintf("https://me:%s@%s\n", own.Password(), strings.Replace(own.Host, ":", "%3a", 1)))
+	stored := far.WriteFile(t, ".git-credentials", fmt.Sprintf("https://me:%s@%s\n", own.Password(), strings.Replace(own.Host, ":", "%3a", 1)))
+	lab.Must(t, os.Chmod(stored, 0o600)) // as git leaves it
 	// Dotfiles may bring along a config, which the laptop's daemon does not read.
 	far.WriteConfig(t, l.Proxy.HCL(), lab.Rule("other.test", l.KV+"/other"))
 	before := snapshot(t, far.Home)
