@@ -35,6 +35,15 @@ func (a Address) WithoutLogin() string {
 	return a.Scheme + "://" + rest[:strings.IndexAny(rest+"?", "?#")]
 }
 
+// Bare is [Address.WithoutLogin] for a URL that someone has pasted. It returns the zero
+// Address if a later @ leaves in doubt where the host starts, as when a password has a /.
+func (a Address) Bare() Address {
+	if rest := a.Host + "/" + a.Path; strings.Contains(rest[strings.IndexAny(rest, "/?#"):], "@") {
+		return Address{}
+	}
+	return ParseAddress(a.WithoutLogin())
+}
+
 // NormalHost returns the host as [Target.Host] does, or "" if this is no web URL.
 func (a Address) NormalHost() string {
 	target, _ := ParseTarget(Git, a.WithoutLogin()) // the zero Target has no host

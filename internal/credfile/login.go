@@ -64,23 +64,6 @@ func (l *Login) Where() string {
 	return l.File + ":" + strconv.Itoa(l.Line)
 }
 
-// WithoutSecrets returns a URL less its user, query and fragment, which is where
-// people put tokens. It returns "" if an @ leaves in doubt where the host starts.
-func WithoutSecrets(url string) string {
-	scheme, authority, path := credential.SplitURL(url)
-	if end := strings.IndexAny(authority, "?#"); end >= 0 {
-		authority, path = authority[:end], authority[end:]+path
-	}
-	if strings.Contains(path, "@") {
-		return ""
-	}
-	if end := strings.IndexAny(path, "?#"); end >= 0 {
-		path = path[:end]
-	}
-	_, host := credential.CutUser(authority)
-	return scheme + "://" + host + "/" + path
-}
-
 // Shadow takes logins in the order in which a client tries them, and marks as
 // unused each one that an earlier login for the same host covers.
 func Shadow(logins []*Login, covers func(earlier, later *Login) bool) {

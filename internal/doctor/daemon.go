@@ -25,6 +25,7 @@ func (e *exam) checkDaemon(source config.Source) (_ wire.StatusReport, reached b
 			e.addError("config", configErr)
 		}
 		e.addError("daemon", err)
+		e.vault.unreached = true
 		return status, false
 	}
 	e.needs, e.vault.refused = wiring.NeedsOfReport(status.Config), status.Refused

@@ -84,13 +84,25 @@ func (e *exam) removeCopy(l *credfile.Login) (fix string, isCopy bool) {
 
 // vaultLogins says what the daemon could give a client now. It mints nothing.
 type vaultLogins struct {
-	daemon  control.Client
+	daemon  inspector
 	refused []wire.RefusalReport // the values in Vault that a host has refused
 	offline bool                 // Vault may not be asked
+	// unreached is set if the daemon is down. Each call would wait for it again.
+	unreached bool
+}
+
+// An inspector is the part of [control.Client] that looks without minting.
+type inspector interface {
+	Explain(credential.Client, credential.Address) (wire.Explanation, error)
+	Peek(credential.Client, credential.Address) (_ credential.Credential, found, mints bool, _ error)
+	Probe(client credential.Client, name string) (finding string, _ error)
 }
 
 // explain returns no rule if the daemon does not answer.
 func (v *vaultLogins) explain(client credential.Client, url string) wire.Explanation {
+	if v.unreached {
+		return wire.Explanation{}
+	}
 	explained, _ := v.daemon.Explain(client, control.TypedAddress(url))
 	return explained
 }
@@ -103,7 +115,7 @@ func (v *vaultLogins) hasRule(client credential.Client, url string) bool {
 // serves reports whether there is a login for a URL, or an AWS profile, that the host
 // is not known to refuse. If masked, another login may have caused such a refusal.
 func (v *vaultLogins) serves(client credential.Client, url string, masked bool) bool {
-	if client == credential.AWS {
+	if client == credential.AWS && !v.unreached {
 		_, err := v.daemon.Probe(client, url)
 		return err == nil
 	}

@@ -114,7 +114,7 @@ func addUse(report *Report, s kubesecret.Secret, use kubesecret.Use, client cred
 		return true
 	case use.Client == credential.Docker:
 		// helm, oras and docker tell a helper only the host, so no rule with a path would match.
-		_, use.URL, _ = credential.SplitURL(credfile.WithoutSecrets(strings.TrimSpace(use.URL)))
+		use.URL = credential.ParseAddress(strings.TrimSpace(use.URL)).Bare().Host
 	}
 	return addPassword(report, s, cmp.Or(use.Client, client), use.URL)
 }
@@ -152,8 +152,8 @@ func addPassword(report *Report, s kubesecret.Secret, client credential.Client, 
 		login.Credential.Username = cmp.Or(value("username"), shape.DefaultUsername)
 	}
 
-	scheme, host, path := credential.SplitURL(credfile.WithoutSecrets(strings.TrimSpace(url)))
-	target, err := credential.NewTarget(login.Client, scheme, host, path)
+	address := credential.ParseAddress(strings.TrimSpace(url)).Bare()
+	target, err := credential.NewTarget(login.Client, address.Scheme, address.Host, address.Path)
 	if err != nil {
 		return false
 	}

@@ -37,6 +37,7 @@ var parts = []struct {
 	{"sidecar", sidecar},
 	{"check", check},
 	{"import", imports},
+	{"doctor", doctors},
 }
 
 func main() {

@@ -24,6 +24,7 @@ var layers = [][]string{
 	{"tool"},
 	{"tool/tofu"}, // its OCI logins are docker's
 	{"tool/*"},
+	{"tool/lookup/lookuptest"},
 	{"tool/lookup"},
 	{"tool/wiring"},
 	{"helper/*"},

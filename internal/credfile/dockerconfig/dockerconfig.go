@@ -20,8 +20,13 @@ type Login struct {
 	Server     string                // the entry's key
 	Line       int                   // counted from 1
 	Credential credential.Credential // its Password is unset if the entry holds none
-	HasAuth    bool                  // it has the member "auth", which alone podman and tofu read
 	Err        error                 // why the entry cannot be read
+	// Auth is what the member "auth" holds by itself, which is all that tofu reads.
+	// Without that member, podman too finds the entry empty.
+	Auth    credential.Credential
+	HasAuth bool
+	// HasRegistryToken is set if docker sends a token from here, whatever a helper says.
+	HasRegistryToken bool
 }
 
 // isEmpty reports whether the entry is only the mark that docker leaves for a
@@ -57,7 +62,9 @@ func Logins(src []byte) ([]Login, error) {
 		if json.Unmarshal(m.Value, &e) != nil {
 			login.Err = fmt.Errorf("line %d is not a docker login", m.Line)
 		} else {
-			login.HasAuth = e.Auth != ""
+			username, password, _ := splitAuth(e.Auth)
+			login.Auth = credential.Credential{Username: username, Password: credential.NewSecret(password)}
+			login.HasAuth, login.HasRegistryToken = e.Auth != "", e.RegistryToken != ""
 			login.Credential, login.Err = e.decode(m.Line)
 		}
 		logins = append(logins, login)

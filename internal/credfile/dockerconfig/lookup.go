@@ -34,16 +34,6 @@ func LookupAsDocker(logins []Login, host string) int {
 	return withPath
 }
 
-// LookupAsCrane is [LookupAsDocker] for crane, which first looks for a key that
-// is the whole repository, such as r.test/team/app.
-func LookupAsCrane(logins []Login, host, repository string) int {
-	i := indexOfKey(logins, host+"/"+repository)
-	if repository != "" && i >= 0 && !logins[i].isEmpty() {
-		return i
-	}
-	return LookupAsDocker(logins, host)
-}
-
 // Lookup returns the index of the entry that credd answers with, or -1. The host
 // and the repository, which most clients leave out, are as the client spelled
 // them. The entry holds a login or an Err. In order, it is:

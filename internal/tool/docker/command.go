@@ -22,7 +22,7 @@ func (Tool) WireCommand(c *wiring.Command, n wiring.Needs) error {
 	dir := privateFolder(c)
 	home, _ := os.UserHomeDir()
 	home = cmp.Or(home, c.Dir) // without a home there are no such files
-	original := ownConfigFile(home)
+	original := helper.OwnConfigFile(home)
 	user, _, err := ReadConfig(original)
 	if err != nil {
 		// docker too carries on without a config that it cannot read.
@@ -58,7 +58,7 @@ func withoutSecrets(user *Config, notes *wiring.Notes) (*Config, error) {
 	}
 	marks := map[string]struct{}{}
 	for _, l := range user.Logins {
-		if !isInline(l) || !user.usesFile(helperKey(l.Server)) {
+		if !isInline(l) || !user.usesFile(helper.HelperKey(l.Server)) {
 			marks[l.Server] = struct{}{}
 		}
 	}

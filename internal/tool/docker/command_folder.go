@@ -47,7 +47,7 @@ func (Tool) UnwireCommand(c *wiring.Command) error {
 	original := helper.OriginalOf(private)
 	if original == "" { // the command may have emptied the folder
 		home, _ := os.UserHomeDir()
-		original = ownConfigFile(cmp.Or(home, c.Dir))
+		original = helper.OwnConfigFile(cmp.Or(home, c.Dir))
 	}
 	return errors.Join(keepNewLogins(original, private), keepNewEntries(filepath.Dir(original), private))
 }

@@ -8,12 +8,14 @@ import (
 
 	"credd/internal/credential"
 	"credd/internal/credfile/dockerconfig"
+	helper "credd/internal/helper/docker"
 	"credd/internal/tool/wiring"
 )
 
-// passOnLogins has the private daemon serve the file's inline logins. A helper is
-// told only the host, so it can give one login for each. Any entry that a client
-// might have used in its place is named in a note.
+// passOnLogins has the private daemon serve the file's inline logins. The helper's own
+// fallback would not do: these come before a wildcard rule, and the file may be podman's.
+// A helper is told only the host, so it can give one login for each. Any entry that a
+// client might have used in its place is named in a note.
 func (f *authFile) passOnLogins(c *wiring.Command, n wiring.Needs, want *Keys) {
 	byHost := f.servableLogins(&c.Notes, n)
 	for _, host := range slices.Sorted(maps.Keys(byHost)) {
@@ -33,7 +35,7 @@ func (f *authFile) passOnLogins(c *wiring.Command, n wiring.Needs, want *Keys) {
 				!l.Credential.Password.Equal(chosen.Credential.Password) {
 				f.note(&c.Notes, l, "is left out in favour of that for "+chosen.Server)
 			}
-			for _, key := range spellings(helperKey(l.Server)) {
+			for _, key := range spellings(helper.HelperKey(l.Server)) {
 				if f.usesFile(key) {
 					want.Helpers[key] = wiring.HelperName
 				}
@@ -51,7 +53,7 @@ func (f *authFile) servableLogins(notes *wiring.Notes, n wiring.Needs) map[strin
 	}
 	byHost := map[string][]dockerconfig.Login{}
 	for _, l := range f.Logins {
-		host, key := normalHost(l.Server), helperKey(l.Server)
+		host, key := normalHost(l.Server), helper.HelperKey(l.Server)
 		_, notAHost := credential.ParseTarget(credential.Docker, l.Server)
 		switch {
 		case !isInline(l), hasRule[host], isHubSession(l):

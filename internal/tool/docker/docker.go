@@ -20,9 +20,6 @@ type Tool struct{}
 
 const configName = helper.ConfigName
 
-// ownConfigFile is ConfigFile, but under `credd run` it is still the user's own.
-func ownConfigFile(home string) string { return helper.OwnConfigFile(home) }
-
 // defaultConfigFile is the one that tofu reads, and that crane looks for,
 // whatever DOCKER_CONFIG says.
 func defaultConfigFile(home string) string { return filepath.Join(home, ".docker", configName) }
@@ -30,7 +27,7 @@ func defaultConfigFile(home string) string { return filepath.Join(home, ".docker
 // craneFallback returns the file of podman's that crane is using, if any. It does
 // so only for as long as docker has no config.
 func craneFallback(home string) string {
-	if userfile.Exists(defaultConfigFile(home)) || userfile.Exists(ownConfigFile(home)) {
+	if userfile.Exists(defaultConfigFile(home)) || userfile.Exists(helper.OwnConfigFile(home)) {
 		return ""
 	}
 	files := append([]string{os.Getenv(authFileVariable)}, sharedAuthFiles(home)...)

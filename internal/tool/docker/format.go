@@ -120,9 +120,9 @@ func setAddress(l *credfile.Login, entry dockerconfig.Login) {
 		l.Unused = "it is a token of the docker command's own session with Docker Hub"
 		return
 	}
-	server := entry.Server
 	// The pattern is shown, and a key that was pasted from a URL may have a token in it.
-	_, host, path := credential.SplitURL(credfile.WithoutSecrets(server))
+	address := credential.ParseAddress(entry.Server).Bare()
+	host, path := address.Host, address.Path
 	if normalHost(host) == credential.DockerHub {
 		host = credential.DockerHub
 	}

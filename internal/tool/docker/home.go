@@ -25,7 +25,7 @@ func wireConfig(p *wiring.Plan, n wiring.Needs) error {
 	if err != nil {
 		return err
 	}
-	path := ownConfigFile(p.Home)
+	path := helper.OwnConfigFile(p.Home)
 	r, wiredBefore := records[path]
 	if !wiredBefore && !n.WantsDocker() {
 		return nil

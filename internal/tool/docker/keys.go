@@ -6,6 +6,7 @@ import (
 
 	"credd/internal/credential"
 	"credd/internal/credfile/dockerconfig"
+	helper "credd/internal/helper/docker"
 	"credd/internal/tool/wiring"
 )
 
@@ -60,7 +61,7 @@ func (k Keys) keyringKeys() []string {
 	}
 	var keys []string
 	for _, l := range k.Logins {
-		key := helperKey(l.Server)
+		key := helper.HelperKey(l.Server)
 		_, named := k.Helpers[key]
 		if !named && !isHubSession(l) {
 			keys = append(keys, key)
@@ -88,15 +89,6 @@ func (k *Keys) takeStore() {
 		k.Helpers[key] = k.Store
 	}
 	k.Store = wiring.HelperName
-}
-
-// helperKey returns the key of credHelpers that goes with a key of auths.
-func helperKey(server string) string {
-	if server == credential.DockerHubIndex {
-		return server
-	}
-	_, host, _ := credential.SplitURL(server)
-	return host
 }
 
 // normalHost returns the host of a key as credd's rules see it.

@@ -54,6 +54,8 @@ type Model struct {
 	listed     []string    // the helpers that registries.conf lists
 	inVariable map[string]credential.Credential
 
+	hasDefaultConfig bool // ~/.docker/config.json exists, whichever docker reads
+
 	files   map[string]*authFile // by path
 	isCredd map[string]bool      // by a helper's name
 	// keyring is the helper that docker picks by itself. ownStore is where credd's
@@ -78,6 +80,7 @@ func Read(scope lookup.Scope) *Model {
 		store, _ := helper.OwnStoreFor(m.own.path, "") // the file's own error says it
 		return store
 	})
+	m.hasDefaultConfig = userfile.Exists(defaultConfigFile(home))
 	m.craneFile, m.helmFile = m.config, m.file(helmFile(home))
 	if fallback := craneFallback(home); fallback != "" && m.config.file == nil {
 		m.craneFile = m.file(fallback)

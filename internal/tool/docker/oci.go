@@ -28,7 +28,11 @@ func (m *Model) OffersToTofu(path, host, repository string) []Offer {
 	scopes := scopesOf(host, repository)
 	for i, scope := range scopes {
 		if e := f.byKey[scope]; e.HasAuth {
-			offers = append(offers, Offer{e.sources(), len(scopes) - i})
+			sources := e.sources()
+			for i := range sources {
+				sources[i].Login = e.Auth
+			}
+			offers = append(offers, Offer{sources, len(scopes) - i})
 		}
 	}
 	if name := f.Helpers[host]; name != "" {

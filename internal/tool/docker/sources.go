@@ -53,12 +53,18 @@ func (m *Model) cliSources(f *authFile, server, store string) lookup.Sources {
 	if name == "" {
 		return append(sources, f.asDocker(server)...)
 	}
+	if inFile := f.asDocker(server).First(); inFile.Exists() && f.byKey[inFile.Entry.Key].HasRegistryToken {
+		sources = append(sources, inFile)
+	}
 	return append(sources, m.HelperSources(name, f.path, server, isStore)...)
 }
 
 // craneSources are docker's, but crane first asks about the whole repository.
 func (m *Model) craneSources(host, repository string) lookup.Sources {
 	f := m.craneFile
+	if f.file == nil && !m.hasDefaultConfig {
+		return nil // without any file, crane does not look at the variable either
+	}
 	forHost := m.cliSources(f, serverOf(host), f.Store)
 	if repository == "" {
 		return forHost
@@ -77,7 +83,7 @@ func (m *Model) craneSources(host, repository string) lookup.Sources {
 	if slices.Contains(loginKeepers, f.Store) {
 		return forHost
 	}
-	return append(forRepository[:1], forHost...)
+	return append(forRepository, forHost...)
 }
 
 // helmSources follows oras, in helm's own file and then in docker's. To it an empty
@@ -88,21 +94,20 @@ func (m *Model) helmSources(server string) lookup.Sources {
 	}
 	var sources lookup.Sources
 	for _, f := range slices.Compact([]*authFile{m.helmFile, m.config}) {
-		store := f.Store
-		if f == m.config {
-			// Once helm has put a login in the keyring, its own file names that.
-			store = cmp.Or(store, m.detectedFor(f))
-		}
-		if name := cmp.Or(f.Helpers[server], store); name != "" {
+		mark, isMarked := m.config.byKey[server]
+		switch name := cmp.Or(f.Helpers[server], f.Store); {
+		case name != "":
 			sources = append(sources, m.HelperSources(name, f.path, server, f.Helpers[server] == "")...)
-		} else {
+		// helm's file names the keyring once helm has put a login there. Until then it
+		// has only those of docker.
+		case m.detectedFor(f) != "" && (f == m.config || isMarked && mark.entry == nil):
+			sources = append(sources, m.HelperSources(m.keyring(), "", server, true)...)
+		default:
 			sources = append(sources, f.asDocker(server)...)
 		}
 	}
 	return sources
 }
-
-const listPlace = "registries.conf"
 
 // podmanSources goes through the helpers that registries.conf lists, of which one stands
 // for the files. podman ignores credsStore.
@@ -110,12 +115,15 @@ func (m *Model) podmanSources(host, repository string) lookup.Sources {
 	var sources lookup.Sources
 	for _, listed := range m.listed {
 		if listed != ownLoginsHelper {
-			sources = append(sources, m.HelperSources(listed, listPlace, host, true)...)
+			sources = append(sources, m.HelperSources(listed, "registries.conf", host, true)...)
 			continue
 		}
 		for _, f := range m.podmans {
 			if name, isNamed := f.Helpers[host]; isNamed {
 				sources = append(sources, m.HelperSources(name, f.path, host, false)...)
+				if name == "" {
+					break // podman fails to run that one, and reads no more files
+				}
 			} else {
 				sources = append(sources, f.asContainers(host, repository)...)
 			}
@@ -139,8 +147,9 @@ func (m *Model) HelperSources(name, place, server string, general bool) lookup.S
 		return lookup.Sources{source}
 	}
 	source.Kind = lookup.Credd
-	own := m.ownStore()
-	if own.Helper != "" && place != listPlace { // podman has never used docker's keyring
+	// A program that docker's config does not send here has never used docker's keyring.
+	inDocker, _ := m.config.helperFor(helper.HelperKey(server), m.config.Store)
+	if own := m.ownStore(); own.Helper != "" && inDocker == wiring.HelperName {
 		return lookup.Sources{source, {Kind: lookup.Helper, What: "docker-credential-" + own.Helper, General: true}}
 	}
 	kept := m.file(helper.LoginsFile(m.own.path)).asDocker(helper.HelperKey(server))

@@ -116,6 +116,9 @@ func (s Source) AsRival(program, url string) Fault {
 		fault.Fix = "unset " + failure.ShellWord(s.What)
 	case Helper:
 		fault.Detail = fmt.Sprintf("for %s, %s asks %s before credd", host, program, s)
+		if s.Place == "" { // the program has picked it by itself
+			fault.Fix = fmt.Sprintf("erase any login for %s from %s", host, s.What)
+		}
 	}
 	return fault
 }

@@ -62,9 +62,10 @@ func tokenIn(variable string) lookup.Source {
 // terragruntToken is terragrunt's token for any registry that has no other.
 const terragruntToken = "TG_TF_REGISTRY_TOKEN"
 
-// terragruntSources has no helper, since terragrunt asks none.
+// terragruntSources has no helper, since terragrunt asks none. It reads terraform's
+// files, even where it runs tofu.
 func (m *Model) terragruntSources(address string) lookup.Sources {
-	sources := m.storedTokens(m.Config(), TerragruntHost(address))
+	sources := m.storedTokens(m.configs[Terraform], TerragruntHost(address))
 	if os.Getenv(terragruntToken) != "" {
 		sources = append(sources, tokenIn(terragruntToken))
 	}

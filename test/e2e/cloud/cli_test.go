@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"credd/internal/tool/aws"
+	"credd/internal/tool/lookup"
 	"credd/test/lab"
 )
 
@@ -73,11 +74,11 @@ func TestKeySourcesAgreeWithTheAWSCLI(t *testing.T) {
 			u.WriteFile(t, ".aws/"+file, text)
 		}
 
-		sources, err := aws.KeySources(u.Home, "p")
-		lab.Must(t, err)
-		first := append(sources, aws.KeySource{})[0]
+		sources := aws.Read(lookup.Scope{Home: u.Home}).Sources("aws", "p")
+		file, _, _ := strings.Cut(sources.First().Place, ":")
+		sign, isKnown := signs[sources.First().What+file]
 		got := u.Run(t, "aws", "configure", "export-credentials")
-		if !regexp.MustCompile("(?i)" + signs[first.Variable+first.Setting+first.File]).MatchString(got.Stdout + got.Stderr) {
+		if !isKnown || !regexp.MustCompile("(?i)"+sign).MatchString(got.Stdout+got.Stderr) {
 			t.Errorf("seed %d: credd's sources are %v, but %v", seed, sources, got)
 		}
 	}

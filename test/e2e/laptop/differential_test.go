@@ -140,7 +140,7 @@ type witness struct {
 	sent map[question]string
 }
 
-var probeRepository = regexp.MustCompile(`(team|other)/(git|docker|crane|skopeo|oci|module)\b`)
+var probeRepository = regexp.MustCompile(`(team|other)/(git|docker|crane|skopeo|helm|oci|module)\b`)
 
 func (w *witness) listen(t *testing.T, forge *lab.Forge) (host string) {
 	server := httptest.NewUnstartedServer(w)
@@ -181,6 +181,12 @@ func (w *witness) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	}
 }
 
+func (w *witness) forget() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.sent = map[question]string{}
+}
+
 var hubSecret = regexp.MustCompile(`"Secret":"([^"]+)"`)
 
 // ask runs every client against each host, under a prefix such as `credd run --`.
@@ -202,9 +208,7 @@ func (w *witness) ask(t *testing.T, h *home, prefix ...string) (sent map[questio
 	for _, host := range h.hosts {
 		sources = append(sources, host+"/team/module/aws", "oci://"+host+"/team/oci")
 	}
-	w.mu.Lock()
-	w.sent = map[question]string{}
-	w.mu.Unlock()
+	w.forget()
 	work := h.In(lab.RootModule(sources...).Write(t, lab.Dir(t)))
 	result := run(t, work, prefix, append([]string{"sh", "-c", script, "sh"}, h.hosts...)...)
 

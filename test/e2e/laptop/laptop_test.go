@@ -15,7 +15,13 @@ import (
 	"credd/test/lab"
 )
 
-func TestMain(m *testing.M) { lab.Main(m) }
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == listSourcesFlag {
+		listSources(os.Args[2:])
+		return
+	}
+	lab.Main(m)
+}
 
 // A laptop is a user who has run `vault login`, and a forge whose password is in Vault.
 type laptop struct {
