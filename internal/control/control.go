@@ -15,8 +15,8 @@ import (
 	"credd/internal/wire"
 )
 
-// A Client is the daemon as credd's own commands see it. Start, Get, Explain and
-// the logins start a personal daemon if there is none; the rest do not.
+// A Client is the daemon as credd's own commands see it. Start, Get, Explain,
+// FreshStatus and the logins start a personal daemon if there is none; the rest do not.
 type Client struct{ Socket socket.Path }
 
 // Connect returns a client, which dials anew for each call.
@@ -221,7 +221,7 @@ func (call Call[Request, Reply]) exchange(c Client, request Request) (reply Repl
 	switch {
 	case err == nil:
 		err = json.Unmarshal([]byte(resp.Body), &reply)
-	case strings.HasSuffix(err.Error(), UnknownRequest):
+	case strings.HasSuffix(err.Error(), unknownRequest):
 		err = ErrOtherRelease
 	}
 	return reply, resp.Credential, err

@@ -2,8 +2,8 @@ package control
 
 import "credd/internal/failure"
 
-// UnknownRequest ends the message of a daemon that does not understand a request.
-const UnknownRequest = "does not know this request"
+// unknownRequest ends the message of a daemon that does not understand a request.
+const unknownRequest = "does not know this request"
 
 // ErrOtherRelease is the error of a call that the daemon does not know, as after an upgrade.
 var ErrOtherRelease = failure.Fault.Failf("the daemon that is running is of another release than this credd").

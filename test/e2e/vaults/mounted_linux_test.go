@@ -26,4 +26,7 @@ func TestAMountOfTheSocketsFolderGivesOnlyCredentialsAndReports(t *testing.T) {
 		cmd.Stdin = strings.NewReader(stdin)
 		return lab.Run(t, cmd)
 	})
+
+	lab.Run(t, box.Command("credd", "setup")).Must(t)
+	lab.MustContain(t, lab.ReadFile(t, root+"/tmp/.docker/config.json"), "r.test")
 }
