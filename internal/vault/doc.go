@@ -1,6 +1,7 @@
 // Package vault logs in to Vault, reads and mints secrets, and keeps tokens and
 // leases alive. It repeats no call that may have minted, and passes on no text
-// of a reply in an error, since that may hold a secret.
+// of a reply in an error, since that may hold a secret. The exception is the reason
+// for a refused login, as [Quote] leaves it.
 //
 // A [Client] is one identity at one Vault. It has four parts: an [API] that makes
 // single calls, the tokens, the leases, and what it knows of the mounts.

@@ -1,7 +1,9 @@
 package layers
 
 import (
+	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -24,6 +26,25 @@ func TestTheProductImportsTheRequiredPackages(t *testing.T) {
 	} {
 		if !slices.Contains(imported, required) {
 			t.Errorf("no package of the product imports %s", required)
+		}
+	}
+}
+
+// A request to Vault needs the API's prefix or its token header, which only vault/api may write.
+func TestNoRequestToVaultIsBuiltByHand(t *testing.T) {
+	const ownFiles = `{{if eq .Module.Path "credd"}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
+	out, err := exec.Command("go", "list", "-deps", "-f", "{{if .Module}}"+ownFiles+"{{end}}", "credd/cmd/...").Output()
+	if err != nil || len(out) == 0 {
+		t.Fatalf("go list: %v", err)
+	}
+	byHand := regexp.MustCompile(`(?i)"/?v1/|"X-Vault-Token"|\.RawRequest`)
+	for file := range strings.FieldsFuncSeq(string(out), func(r rune) bool { return r == '\n' }) {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if found := byHand.Find(text); found != nil {
+			t.Errorf("%s has %s", file, found)
 		}
 	}
 }
