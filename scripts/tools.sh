@@ -16,6 +16,7 @@ old="git-old:git=2.39.2 terraform-old:terraform=1.3.9 git-lfs-old:git-lfs=3.2.0"
 
 installer=$(command -v micromamba || command -v mamba || command -v conda || true)
 missing=
+options=
 mkdir -p .tools
 tools=$(cd .tools && pwd -P)
 
@@ -40,7 +41,7 @@ provide() {
 	[ -d "$prefix/conda-meta" ] && verb=install
 	echo "installing into $prefix:$pins" >&2
 	# shellcheck disable=SC2086 # one word for each pin
-	"$installer" $verb --quiet --yes --prefix "$prefix" --override-channels -c conda-forge $pins >&2
+	"$installer" $verb $options --quiet --yes --prefix "$prefix" --override-channels -c conda-forge $pins >&2
 	# shellcheck disable=SC2086
 	printf '%s\n' $pins >"$prefix/pins"
 }
@@ -55,6 +56,11 @@ all)
 	provide git-2.47 git-2.47:git=2.47.1
 	provide git-2.53 git-2.53:git=2.53.0
 	provide aws aws:awscli=2.36.47
+	provide pip python3:python=3.12.15 pip:pip=26.2.1
+	provide npm npm:nodejs=26.10.0
+	# The tests compile nothing, so cargo does without a gigabyte of C compiler.
+	options=--no-deps
+	provide cargo cargo:rust=1.96.0
 	;;
 *)
 	echo "usage: $0 [demo]" >&2

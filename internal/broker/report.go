@@ -43,7 +43,8 @@ func (s *snapshot) logins() []wire.LoginReport {
 	for _, v := range s.config.Vaults() {
 		status := s.sessions[v.Name].vault.Status()
 		report := wire.LoginReport{
-			Name: v.Name, Address: v.Address, Method: v.Auth.Method, Unused: !s.config.Uses(v.Name),
+			Name: v.Name, Address: v.Address, Namespace: v.Namespace,
+			Method: v.Auth.Method, Unused: !s.config.Uses(v.Name),
 			LoggedIn: status.LoggedIn, SecondsLeft: wholeSeconds(status.Left + time.Second - 1),
 			LimitedUses: status.LimitedUses, Leases: status.Leases,
 		}

@@ -122,7 +122,7 @@ func isSameRule(a, b wire.Explanation) bool {
 func (l *logins) outerReads(v config.Vault, name string) bool {
 	status, err := l.outer.Status()
 	return err == nil && slices.ContainsFunc(status.LoginsInUse(), func(r wire.LoginReport) bool {
-		return r.Name == name && v.IsAt(r.Address, v.Namespace)
+		return r.Name == name && v.IsAt(r.Address, r.Namespace)
 	})
 }
 

@@ -57,6 +57,7 @@ type RuleReport struct {
 type LoginReport struct {
 	Name        string `json:"name,omitempty"` // absent for the default Vault
 	Address     string `json:"address"`
+	Namespace   string `json:"namespace,omitempty"`
 	Method      string `json:"method"`
 	LoggedIn    bool   `json:"logged_in"`
 	SecondsLeft int64  `json:"seconds_left,omitempty"` // absent if there is no known end

@@ -13,23 +13,20 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/BurntSushi/toml"
-
 	"credd/test/lab"
 )
 
 const otherTools = "docs/other-tools.md"
 
-// The shell examples of that page, in order.
+// Where this package's shell examples are on that page. Package recipes runs the others.
 const (
-	goFromGit = iota
-	goFromProxy
-	helmPull
-	httpBackend
-	terragrunt
-	pip
-	curl
-	toolExamples
+	goFromGit    = 1
+	goFromProxy  = 2
+	helmPull     = 3
+	httpBackend  = 5
+	terragrunt   = 6
+	curl         = 12
+	toolExamples = 13
 )
 
 // A workstation is a world in which `credd setup` has been run for one secret,
@@ -136,23 +133,12 @@ func TestHTTPBackend(t *testing.T) {
 	}
 }
 
-// A script stands in for each of these programs, and prints what it was given.
-func TestToolsThatAreNotRunGetTheirValue(t *testing.T) {
+// A script stands in for terragrunt, and prints what it was given.
+func TestTerragruntGetsItsVariable(t *testing.T) {
 	w := newWorkstation(t)
-	url := "https://ci:" + w.password + "@pypi.example.com/simple"
-	w.Vault.Put(t, w.KV+"/ci/pypi", lab.Data{"url": url})
 	user := withScript(t, w.User, "terragrunt", `echo "$TF_TOKEN_gitlab_example_com"`)
-	user = withScript(t, user, "pip", `echo "$PIP_INDEX_URL"`)
-	if w.runExample(t, user, terragrunt).Line() != w.password || w.runExample(t, user, pip).Line() != url {
-		t.Error("terragrunt or pip got another value")
-	}
-
-	var cargo struct{ Registries map[string]map[string]string }
-	_, err := toml.Decode(lab.Examples(t, otherTools, "toml", 1)[0], &cargo)
-	lab.Must(t, err)
-	provider := strings.Fields(cargo.Registries["private"]["credential-provider"])
-	if w.MustRun(t, provider[1], provider[2:]...).Line() != w.password {
-		t.Error("cargo's provider printed another value")
+	if w.runExample(t, user, terragrunt).Line() != w.password {
+		t.Error("terragrunt got another value")
 	}
 }
 
