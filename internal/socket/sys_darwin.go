@@ -13,8 +13,17 @@ func PeerOf(fd int) (Peer, error) {
 	if err != nil {
 		return Peer{}, os.NewSyscallError("getsockopt", err)
 	}
-	pid, _ := unix.GetsockoptInt(fd, unix.SOL_LOCAL, unix.LOCAL_PEERPID) // only ever logged
+	pid, _ := unix.GetsockoptInt(fd, unix.SOL_LOCAL, unix.LOCAL_PEERPID) // 0 is no process
 	return Peer{UID: cred.Uid, PID: pid}, nil
+}
+
+// Program returns the name of p's program, or "" if that cannot be seen.
+func (p Peer) Program() string {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", p.PID)
+	if err != nil || p.PID == 0 {
+		return ""
+	}
+	return unix.ByteSliceToString(info.Proc.P_comm[:])
 }
 
 func executable() (string, error) {

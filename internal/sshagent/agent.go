@@ -38,7 +38,7 @@ var (
 type session struct {
 	*Server
 	peer      socket.Peer
-	forwarded bool // the requests are another host's
+	forwarded bool // the requests may be another host's
 	listed    []identity
 	listedAt  time.Time
 }
@@ -62,6 +62,19 @@ func (s *session) keys() []*rule.Rule {
 	return slices.DeleteFunc(slices.Clone(s.daemon.Broker.Config().SSHKeys), func(k *rule.Rule) bool {
 		return s.forwarded && !k.Forward
 	})
+}
+
+// explainIfKeyless records why tofu is offered no key, since it says only that its login failed.
+func (s *session) explainIfKeyless() {
+	if len(s.keys()) > 0 {
+		return
+	}
+	for _, k := range s.daemon.Broker.Config().SSHKeys {
+		e := s.event(wire.List, k)
+		e.Err = failure.Fault.Failf("ssh_key %q was not offered: a `connection` block forwards the agent to its host", k.Name).
+			WithHint("add `forward = true` to the key that it logs in with")
+		s.daemon.Record(e)
+	}
 }
 
 // list loads the keys side by side. One that is broken is recorded and left

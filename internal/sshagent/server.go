@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -69,7 +70,18 @@ func (s *Server) serve(conn *net.UnixConn, peer socket.Peer) {
 		s.daemon.Record(e)
 		return
 	}
-	serveRequests(conn, &session{Server: s, peer: peer})
+	caller := &session{Server: s, peer: peer, forwarded: alwaysForwards(peer.Program())}
+	if caller.forwarded {
+		caller.explainIfKeyless()
+	}
+	serveRequests(conn, caller)
+}
+
+// alwaysForwards reports whether a program hands its own connection to the agent to each
+// host that it logs in to, without a word. Version managers add a version to the name.
+func alwaysForwards(program string) bool {
+	name := strings.TrimRight(program, "-_.v0123456789")
+	return name == "tofu" || name == "terraform"
 }
 
 // serveRequests answers until the caller hangs up or breaks a limit.

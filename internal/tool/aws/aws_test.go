@@ -59,6 +59,8 @@ aws_secret_access_key = hidden-unused
 sso_session = work
 region = us-east-2
 output = text
+api_versions =
+  ec2 = 2015-03-01
 
 [sso-session work]
 sso_region = eu-west-1
@@ -87,6 +89,8 @@ role_arn = arn:aws:iam::1:role/chained
 source_profile = old
 [profile deploy]
 output = text
+api_versions =
+  ec2 = 2015-03-01
 credential_process = /opt/credd aws --socket HOME/credd.sock deploy
 region = eu-west-1
 [sso-session work]
@@ -130,8 +134,11 @@ func TestCommandKeepsTheUsersProfilesAndCopiesNoSecret(t *testing.T) {
 		written, err := os.ReadFile(strings.TrimPrefix(c.Env[0], "AWS_CONFIG_FILE="))
 		must(t, err)
 		got := strings.ReplaceAll(string(written), home, "HOME")
-		if got != commandsConfig || len(c.Notes) != 3 || strings.Contains(fmt.Sprint(c.Notes), "hidden") {
+		if got != commandsConfig || len(c.Notes) != 4 || strings.Contains(fmt.Sprint(c.Notes), "hidden") {
 			t.Errorf("the notes are %v, and the file is:\n%s", c.Notes, got)
+		}
+		if lost := failure.From(c.Notes[len(c.Notes)-1]).Message; !strings.HasSuffix(lost, "/.aws/config:4,7,14,20,32") {
+			t.Errorf("the last note is %q", lost)
 		}
 		keys, err := userConfig(home).StoredKeys("old")
 		if err != nil || keys.Username != "AKIAOLD" || keys.Password.Reveal() != "hidden-old" {
@@ -220,7 +227,6 @@ func FuzzCopyHasNoKeys(f *testing.F) {
 	f.Add(usersConfig)
 	f.Add("[default]\nregion =\n aws_secret_access_key = x\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		text = strings.ReplaceAll(text, "plugins", "") // whose settings may have any name
 		copied := copier{"/opt", "/config", new(wiring.Notes)}.copy(parseSections(text, configHeader)).text()
 		for line := range strings.Lines(strings.ToLower(copied)) {
 			key, value, _ := strings.Cut(line, "=")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"credd/internal/tool/wiring"
@@ -29,7 +30,7 @@ var publicSettings = strings.Fields(`
 	cli_auto_prompt cli_binary_format cli_connect_timeout cli_error_format cli_follow_urlparam cli_help_output
 	cli_history cli_pager cli_read_timeout cli_timestamp_format output
 
-	s3_disable_express_session_auth s3_disable_multiregion_access_points s3_use_arn_region
+	s3_disable_express_session_auth s3_disable_multiregion_access_points s3_us_east_1_regional_endpoint s3_use_arn_region
 	addressing_style direct_io disk_throughput io_chunksize max_bandwidth max_concurrent_requests max_queue_size
 	multipart_chunksize multipart_threshold payload_signing_enabled preferred_transfer_client should_stream
 	signature_version target_bandwidth us_east_1_regional_endpoint use_accelerate_endpoint use_arn_region
@@ -48,8 +49,11 @@ func (c copier) copy(all sections) (copied sections) {
 	printKeys := program{c.bin, []string{"--" + StoredFlag, string(c.original)}}
 	runProcess := program{c.bin, []string{"--" + StoredFlag, string(c.original), shellProbe}}
 	var sources sections
+	var unknown []string
 	for _, users := range all {
-		s, name := &section{users.header, c.public(users.settings, users.header == "plugins")}, users.profileName()
+		settings, lines := c.public(users.settings, users.header == "plugins")
+		unknown = append(unknown, lines...)
+		s, name := &section{users.header, settings}, users.profileName()
 		copied = append(copied, s)
 		switch {
 		case name == "":
@@ -66,6 +70,11 @@ func (c copier) copy(all sections) (copied sections) {
 			s.set(process, printKeys.commandFor(name))
 		}
 	}
+	if len(unknown) > 0 { // by line, since a stray secret can pass for a name
+		c.notes.Addf("if the command needs one, set it as a variable",
+			"the command's AWS config leaves out settings that credd does not know, in case they hold a secret: %s:%s",
+			c.original, strings.Join(unknown, ","))
+	}
 	return append(copied, sources...)
 }
 
@@ -75,15 +84,20 @@ func (s *section) takesRoleFromElsewhere() bool {
 	return cmp.Or(s.get(sourceProfile), s.get("credential_source"), s.get("web_identity_token_file")) != ""
 }
 
-// public returns the settings that may be copied, without their comments. A plugin
-// may have any name, and its value is that of a module.
-func (c copier) public(settings []setting, arePlugins bool) (kept []setting) {
+// public returns the settings that may be copied, without their comments, and the lines
+// of those that the command loses. Plugins and the services of api_versions have any name.
+func (c copier) public(settings []setting, anyName bool) (kept []setting, lost []string) {
 	for _, s := range settings {
-		nested := c.public(s.nested(), false)
+		if slices.Contains([]string{accessKey, secretKey, sessionToken, securityToken, process}, s.key) {
+			continue // the command gets these from the original
+		}
+		nested, lostInside := c.public(s.nested(), s.key == "api_versions")
 		isGroup := s.value == "" && len(nested) > 0 // such as s3, or a service in [services]
-		if !arePlugins && !isGroup && !slices.Contains(publicSettings, s.key) {
+		if !anyName && !isGroup && !slices.Contains(publicSettings, s.key) {
+			lost = append(lost, strconv.Itoa(s.line))
 			continue
 		}
+		lost = append(lost, lostInside...)
 		value, changed := withoutURLSecrets(s.value)
 		if changed {
 			c.notes.Addf("", "the command's AWS config leaves out the login or query of the %s at %s:%d",
@@ -95,7 +109,7 @@ func (c copier) public(settings []setting, arePlugins bool) (kept []setting) {
 		}
 		kept = append(kept, copied)
 	}
-	return kept
+	return kept, lost
 }
 
 // withoutURLSecrets takes the login and the query out of a URL. It makes one that it

@@ -32,20 +32,11 @@ func TestCloneWithStoredKey(t *testing.T) {
 func TestTofuConnectionLogsIn(t *testing.T) {
 	t.Parallel()
 	w, server, key := newWorld(t), lab.NewSSHServer(t), lab.NewSSHKey(t, "-t", "rsa", "-b", "2048")
-	w.serve(t, w.store(t, "admin", key.Private))
+	w.serve(t, forwarding(w.store(t, "admin", key.Private)))
 	server.Authorize(t, key.Public)
-	host, port, _ := strings.Cut(server.Host, ":")
-	project := w.Project(t, lab.Files{"main.tf": fmt.Sprintf(`resource "terraform_data" "server" {
-		connection {
-			host = %q
-			port = %s
-			user = %q
-		}
-		provisioner "remote-exec" { inline = ["true"] }
-	}`, host, port, server.User)})
 
 	// The server runs nothing but git, so the login is as far as tofu can get.
-	tofu := project.Start(t, "tofu", "apply", "-auto-approve")
+	tofu := w.provision(t, "tofu", server.Host, server.User)
 	lab.Eventually(t, "tofu to log in", func() bool { return strings.Contains(server.Process.Log(), "Accepted publickey") })
 	tofu.Kill()
 	w.mustHoldNoKey(t, key)
