@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -86,9 +87,23 @@ func TestANetrcKeywordWithNoValueIsNotTakenForALogin(t *testing.T) {
 		"machine other.test login password two\n",
 		"machine other.test login me password \n two\n",
 	} {
-		file := load(recognise(".netrc", []byte(broken+good)), "file", []byte(broken+good))
-		if len(file.Logins) > 0 || !strings.Contains(fmt.Sprint(file.Err), "with no value after it") {
-			t.Errorf("%q: %d logins, and %v", broken, len(file.Logins), file.Err)
+		text := []byte("machine first.test login me password 1st\n" + broken + good + "machine last.test login me password 3rd\n")
+		file := load(recognise(".netrc", text), "file", text)
+		var fit []string
+		for _, l := range file.Logins {
+			switch {
+			case l.Unfit == "":
+				fit = append(fit, l.Host()+" "+l.Credential.Password.Reveal())
+			case !strings.Contains(l.Unfit, "with no value after it") || l.Keep == "":
+				t.Errorf("%q: %s is left since %s", broken, l.Host(), l.Unfit)
+			}
+		}
+		want := []string{"first.test 1st", "last.test 3rd"}
+		if strings.Contains(broken, "password two") {
+			want = slices.Insert(want, 1, "a.test one") // every curl is back in step by then
+		}
+		if file.Err != nil || !slices.Equal(fit, want) {
+			t.Errorf("%q: %q can move, and %v", broken, fit, file.Err)
 		}
 	}
 	for text, want := range map[string]string{

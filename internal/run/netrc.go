@@ -118,6 +118,9 @@ func ownEntries(path string, isReplaced func(netrc.Entry) bool, warn func(...err
 	if err == nil {
 		entries, err = netrc.ParseStrictly(text)
 	}
+	if i := slices.IndexFunc(entries, func(e netrc.Entry) bool { return e.Doubt != "" }); i >= 0 {
+		err = errors.New(entries[i].Doubt)
+	}
 	if err != nil {
 		return credential.Secret{}, failure.Fault.Failf("--netrc: cannot add your own entries from %s: %v", path, err).
 			WithHint("correct that file, or leave it out with NETRC=%s", os.DevNull)

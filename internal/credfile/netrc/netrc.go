@@ -3,6 +3,7 @@ package netrc
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +25,8 @@ type Entry struct {
 	// Continues marks a further login under the `machine` of the entry before it,
 	// which cannot be taken out while this one stays.
 	Continues bool
+	// Doubt says why versions of curl would send different logins for it, if they would.
+	Doubt string
 
 	spans []userfile.Span
 }
@@ -49,8 +52,11 @@ func ParseStrictly(text []byte) ([]Entry, error) {
 
 func (s *scanner) entries() ([]Entry, error) {
 	var entries []Entry
+	missing := "" // the doubt about a keyword, which extends to the entry of the next one
 	for keyword, ok := s.next(); ok; keyword, ok = s.next() {
 		s.doubtSpaces(keyword)
+		inherited := missing
+		missing = ""
 		switch name := strings.ToLower(keyword.text); name {
 		case "macdef":
 			s.skipMacro()
@@ -59,6 +65,7 @@ func (s *scanner) entries() ([]Entry, error) {
 			entries = append(entries, Entry{Default: true, Line: keyword.line, spans: spans})
 		case "machine", "login", "password", "account":
 			s.doubtComment()
+			before := *s
 			value, hasValue := s.next()
 			if name != "password" {
 				s.doubtSpaces(value)
@@ -66,7 +73,18 @@ func (s *scanner) entries() ([]Entry, error) {
 			if !hasValue {
 				break
 			}
-			s.doubtMissingValue(keyword, value)
+			isKeyword, isInDoubt := s.judgeValue(keyword, value)
+			if isInDoubt {
+				missing = fmt.Sprintf("line %d has `%s` with no value after it, which versions of curl read differently",
+					keyword.line, name)
+			}
+			if isKeyword {
+				*s = before // the word is read again, as it was meant
+				if name != "machine" {
+					break
+				}
+				value = word{span: userfile.Span{Start: s.at, End: s.at}}
+			}
 			switch last := len(entries) - 1; {
 			case name == "machine":
 				entries = append(entries, Entry{Line: keyword.line})
@@ -80,11 +98,25 @@ func (s *scanner) entries() ([]Entry, error) {
 				entries[len(entries)-1].set(name, keyword, value)
 			}
 		}
+		if last := len(entries) - 1; last >= 0 {
+			entries[last].Doubt = cmp.Or(entries[last].Doubt, inherited, missing)
+		}
 	}
 	if s.err != nil {
 		return nil, s.err
 	}
+	spreadDoubt(entries)
 	return entries, nil
+}
+
+// spreadDoubt marks each entry that curl gets to, or not, by how it reads an earlier one.
+func spreadDoubt(entries []Entry) {
+	doubts := map[string]string{} // by machine, and the default's under ""
+	for i, e := range entries {
+		machine := strings.ToLower(e.Machine)
+		doubts[machine] = cmp.Or(e.Doubt, doubts[machine], doubts[""])
+		entries[i].Doubt = doubts[machine]
+	}
 }
 
 func (e *Entry) isComplete() bool {
@@ -160,18 +192,16 @@ func (s *scanner) doubtComment() {
 
 var keywords = []string{"machine", "default", "login", "password", "account", "macdef"}
 
-// doubtMissingValue looks for a keyword whose value was left out. Depending on its
-// version, curl then takes the next keyword for the value, or takes it for empty.
-func (s *scanner) doubtMissingValue(keyword, value word) {
+// judgeValue looks for a keyword whose value was left out. Depending on its version,
+// curl then takes the next word for the value, or takes the value for empty.
+func (s *scanner) judgeValue(keyword, value word) (isKeyword, isInDoubt bool) {
 	next := strings.ToLower(string(s.text[value.span.Start:value.span.End]))
-	isMissing := next == "machine" || next == "password" && strings.EqualFold(keyword.text, "login")
 	if value.line != keyword.line {
-		isMissing = slices.Contains(keywords, next) || s.text[keyword.span.End] != '\n'
+		isKeyword = slices.Contains(keywords, next)
+		return isKeyword, isKeyword || s.text[keyword.span.End] != '\n'
 	}
-	if s.doubt == nil && isMissing {
-		s.doubt = fmt.Errorf("line %d has `%s` with no value after it, which versions of curl read differently",
-			keyword.line, strings.ToLower(keyword.text))
-	}
+	isKeyword = next == "machine" || next == "password" && strings.EqualFold(keyword.text, "login")
+	return isKeyword, isKeyword
 }
 
 const spaces = " \t\r\n\v\f"

@@ -129,7 +129,7 @@ func FuzzWithout(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text []byte, pick uint) {
 		entries, err := Parse(text)
-		if err != nil || len(entries) == 0 {
+		if err != nil || len(entries) == 0 || slices.ContainsFunc(entries, func(e Entry) bool { return e.Doubt != "" }) {
 			return
 		}
 		i := int(pick % uint(len(entries)))

@@ -53,6 +53,9 @@ func parseNetrc(text []byte) ([]*credfile.Login, error) {
 		if e.HasMore {
 			l.Keep = "it also has an `account` or a second password, which was not imported"
 		}
+		if e.Doubt != "" && !e.Default {
+			l.Unfit, l.Keep = e.Doubt, e.Doubt
+		}
 		logins = append(logins, l)
 	}
 	return logins, err
