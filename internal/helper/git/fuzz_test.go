@@ -57,7 +57,7 @@ func (w world) run(args, stdin string, resp wire.Response, err error) result {
 			return resp, err
 		},
 		findCaller: func(query) caller { return w.caller },
-		gitConfig:  func(string) (gitconfig.Config, error) { return w.config, nil },
+		gitConfig:  func(string, []string) (gitconfig.Config, error) { return w.config, nil },
 		gitVersion: func() string { return w.version },
 	}.main(strings.Fields(args))
 	r.stdout, r.stderr = out.String(), log.String()

@@ -37,7 +37,7 @@ type invocation struct {
 	ask        helper.Ask
 	findCaller func(query) caller
 	// These two run the git that ran this helper.
-	gitConfig  func(dir string) (gitconfig.Config, error)
+	gitConfig  func(dir string, env []string) (gitconfig.Config, error)
 	gitVersion func() string
 }
 
@@ -45,7 +45,7 @@ type invocation struct {
 func Main(args []string, stdio helper.Stdio, ask helper.Ask) int {
 	return invocation{
 		Stdio: stdio, ask: ask, findCaller: findCaller,
-		gitConfig:  func(dir string) (gitconfig.Config, error) { return gitconfig.Read(dir, os.Environ()) },
+		gitConfig:  gitconfig.Read,
 		gitVersion: sync.OnceValue(func() string { return gitconfig.Version(os.Environ()) }),
 	}.main(args)
 }
@@ -122,7 +122,7 @@ func (r invocation) get(q query, from caller) error {
 	if resp.Remembered {
 		return q.rememberedReply(resp.Credential).writeTo(r.Out)
 	}
-	config, err := r.gitConfig("")
+	config, err := r.gitConfig("", os.Environ())
 	// A program that runs helpers by itself may have no git beside it.
 	if err != nil && (from != caller{} || !errors.Is(err, gitconfig.ErrNoGit)) {
 		return err

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,13 +27,13 @@ func (r invocation) helpersFor(config gitconfig.Config, address credential.Addre
 	}
 	// Where git cannot list its config, it runs no helper.
 	if folder, env, differs := from.outerPlace(); differs {
-		there, _ := gitconfig.Read(folder, env)
+		there, _ := r.gitConfig(folder, env)
 		if outer := helpersIn(there, address); outer.hasRival() {
 			return outer
 		}
 	}
 	if own.onlyCredd() && from.otherFolder != "" {
-		there, _ := r.gitConfig(from.otherFolder)
+		there, _ := r.gitConfig(from.otherFolder, os.Environ())
 		own.others = there.PossibleHelpers(address.Scheme, address.Host, address.Path).
 			Where(func(s gitconfig.Setting) bool { return !s.IsCredd() })
 	}
