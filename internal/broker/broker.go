@@ -37,7 +37,8 @@ type Trace struct {
 	Path    string // the last Vault path that was tried
 	Version int    // of the secret there, in KV version 2
 	Origin  cache.Origin
-	// Declined is set by a Store that leaves the login to the client's own store.
+	// Declined is set by a Store that leaves the login to the client's own store, even
+	// if it has failed.
 	Declined bool
 	// Refused is set by an Erase of the login that git was last given.
 	Refused *wire.RefusalReport

@@ -17,9 +17,13 @@ const forever = 100 * 365 * 24 * time.Hour
 // are not kept, since they would pass between the tenants of one pod.
 func (b *Broker) KeepLogins() { b.keepsLogins.Store(true) }
 
-// Remember keeps the offered login for its caller, whatever the config says.
-func (b *Broker) Remember(ask Ask, keep time.Duration) error {
-	return b.remember(b.current.Load().match(ask), keep)
+// KeepOffDisk does the same for a login whose password is one of these. They are those
+// that `credd run` has put in its command's variables.
+func (b *Broker) KeepOffDisk(given credential.Secrets) { b.given.Store(&given) }
+
+// Remember keeps the offered login for its caller until the daemon ends, whatever the config says.
+func (b *Broker) Remember(ask Ask) error {
+	return b.remember(b.current.Load().match(ask), forever)
 }
 
 func (b *Broker) remember(m match, keep time.Duration) error {

@@ -12,6 +12,7 @@ import (
 	"credd/internal/cache"
 	"credd/internal/clock"
 	"credd/internal/config"
+	"credd/internal/credential"
 	"credd/internal/failure"
 	"credd/internal/vault"
 	"credd/internal/wire"
@@ -22,7 +23,8 @@ type Broker struct {
 	options     vault.Options
 	current     atomic.Pointer[snapshot]
 	remembered  remember.Store
-	keepsLogins atomic.Bool // see KeepLogins
+	keepsLogins atomic.Bool                        // see KeepLogins
+	given       atomic.Pointer[credential.Secrets] // see KeepOffDisk
 	refusals    *refusals
 	lender      *lender // nil unless it borrows
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -29,6 +30,7 @@ func (b *Broker) Store(ctx context.Context, ask Ask) (Trace, error) {
 			return m.Trace, nil
 		case m.Rule != nil:
 			if err := s.store(ctx, m); !errors.Is(err, errNotServed) {
+				m.Declined = err != nil && b.mayGoToDisk(m, s.config.Remember)
 				return m.Trace, err
 			}
 		}
@@ -41,12 +43,18 @@ func (b *Broker) storeUnserved(m match, remember time.Duration) (Trace, error) {
 	switch {
 	case m.err != nil: // what is no host may hold a password, and a store would list it
 		return m.Trace, m.err
-	case remember > 0 || b.keepsLogins.Load():
+	case !b.mayGoToDisk(m, remember):
 		return m.Trace, b.remember(m, cmp.Or(remember, forever))
 	}
 	b.forget(m) // `credd run` may hold the login that this one replaces
 	m.Declined = true
 	return m.Trace, nil
+}
+
+// mayGoToDisk reports whether a login that Vault has not taken is left to the client's own store.
+func (b *Broker) mayGoToDisk(m match, remember time.Duration) bool {
+	given := b.given.Load()
+	return remember == 0 && !b.keepsLogins.Load() && (given == nil || !given.Has(m.ask.Offered.Password))
 }
 
 func (s *snapshot) store(ctx context.Context, m match) error {
@@ -61,11 +69,13 @@ func (s *snapshot) store(ctx context.Context, m match) error {
 		return m.locate(m.write(ctx))
 	}
 	answer, err := m.resolve(ctx, m.policy(), noMinting)
-	if err == nil && m.isOffered(answer.Result) {
+	switch {
+	case err == nil && m.isOffered(answer.Result):
 		return nil
-	}
-	if err == nil && !answer.Found && !answer.Mints {
+	case err == nil && !answer.Found && !answer.Mints:
 		return errNotServed
+	case failure.Outage.Is(err), failure.Denial.Is(err):
+		return fmt.Errorf("this login was not stored: %w", err)
 	}
 	refused := failure.Fault.Failf("its credential comes from Vault, so this login was not stored")
 	otherwise := "give this host a rule of its own with `writable = true`"

@@ -4,6 +4,8 @@ import (
 	"crypto/subtle"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 )
 
 const redacted = "[secret]"
@@ -43,3 +45,13 @@ func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, redacted) }
 
 // MarshalText gives encoding/json and log/slog the same placeholder.
 func (Secret) MarshalText() ([]byte, error) { return []byte(redacted), nil }
+
+// Secrets are a set of them.
+type Secrets []Secret
+
+// Has reports whether s is one of them, but for space at either end, which a shell or
+// --password-stdin takes off.
+func (all Secrets) Has(s Secret) bool {
+	trimmed := func(s Secret) Secret { return NewSecret(strings.TrimSpace(s.Reveal())) }
+	return slices.ContainsFunc(all, func(one Secret) bool { return trimmed(one).Equal(trimmed(s)) })
+}

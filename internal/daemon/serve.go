@@ -79,7 +79,7 @@ func (d *Daemon) serve(conn *net.UnixConn, r *request) {
 // through here, and its Credential is the only place where it can hold a secret.
 func (d *Daemon) conclude(r *request) wire.Response {
 	if r.event.Err != nil {
-		r.response = wire.Response{Failure: failure.From(r.event.Err)}
+		r.response = wire.Response{Failure: failure.From(r.event.Err), Declined: r.response.Declined}
 	}
 	r.event.hasSecret = r.response.Credential.Size() > 0
 	d.Record(r.event)

@@ -4,28 +4,18 @@ import (
 	"os"
 	"path/filepath"
 
-	"credd/internal/failure"
 	"credd/internal/socket"
-	"credd/internal/wire"
 )
 
-// logInAndRetry is called when a request failed for want of a login in the
-// browser. If someone is watching, it runs `credd login` and asks again.
-// Otherwise the cause stands, and its hint names that command.
-func logInAndRetry(
-	path socket.Path, cause error, retry func() (wire.Response, error),
-) (wire.Response, error) {
-	needed := failure.From(cause)
+// logIn is for a request that failed for want of a login in the browser. If someone
+// is watching, it runs `credd login`, and reports whether that succeeded.
+func logIn(path socket.Path, vault string) bool {
 	terminal := attendedTerminal()
-	if terminal != nil {
-		defer terminal.Close()
-		if runLogin(path, needed.Vault, terminal) {
-			return retry()
-		}
+	if terminal == nil {
+		return false
 	}
-	// git would go on to prompt for a password, which stops it in the background.
-	needed.Final = true
-	return wire.Response{}, needed
+	defer terminal.Close()
+	return runLogin(path, vault, terminal)
 }
 
 // attendedTerminal is [ForegroundTerminal], unless git has been told that nobody is there.

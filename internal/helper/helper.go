@@ -23,10 +23,15 @@ func At(path socket.Path) Ask {
 	return func(req wire.Request) (wire.Response, error) {
 		req.Program = cmp.Or(req.Program, callerName(req.Client))
 		resp, err := roundTrip(path, req)
-		if err != nil && failure.From(err).NeedsLogin && !isOptional(req) {
-			return logInAndRetry(path, err, func() (wire.Response, error) { return roundTrip(path, req) })
+		if err == nil || !failure.From(err).NeedsLogin || isOptional(req) {
+			return resp, err
 		}
-		return resp, err
+		needed := failure.From(err)
+		if logIn(path, needed.Vault) {
+			return roundTrip(path, req)
+		}
+		needed.Final = true // git would go on to prompt for a password, which stops it in the background
+		return resp, needed
 	}
 }
 
@@ -74,7 +79,7 @@ func Exchange(conn io.ReadWriter, req wire.Request) (wire.Response, error) {
 		return wire.Response{}, failure.Outage.Failf("no answer from the daemon: %v", err).
 			WithHint("try again, then see its log; if the socket is forwarded, run `credd doctor` at its other end")
 	case resp.Failure != nil:
-		return wire.Response{}, resp.Failure
+		return resp, resp.Failure
 	}
 	return resp, nil
 }

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"credd/internal/broker"
 	"credd/internal/config"
@@ -93,6 +92,9 @@ func (o Options) start(
 	var vaults []config.Vault
 	if private != nil {
 		vaults = private.Broker.Config().Vaults()
+		if err := keepOffDisk(r.env, private, wired); err != nil {
+			return 0, err
+		}
 	}
 	inherited = slices.DeleteFunc(o.Variables.withhold(inherited, vaults), wired.Withholds)
 	exitCode, err = child.run(slices.Concat(inherited, wired.Env, r.env))
@@ -101,6 +103,21 @@ func (o Options) start(
 		o.Warn(possibleCauses(status)...)
 	}
 	return exitCode, err
+}
+
+// keepOffDisk sees to it that a login which the command makes with the value of one of
+// these variables ends with the run.
+func keepOffDisk(variables []string, d *daemon.Daemon, c *wiring.Command) error {
+	if len(variables) == 0 {
+		return nil
+	}
+	var given credential.Secrets
+	for _, variable := range variables {
+		_, value, _ := strings.Cut(variable, "=")
+		given = append(given, credential.NewSecret(value))
+	}
+	d.Broker.KeepOffDisk(given)
+	return c.NoteGiven(given)
 }
 
 // wireTools fills c with what leads the command's clients to d.
@@ -135,7 +152,6 @@ func wireTools(c *wiring.Command, d *daemon.Daemon) (err error) {
 }
 
 func serveFromMemory(d *daemon.Daemon, l wiring.Login) error {
-	const forever = 100 * 365 * 24 * time.Hour
 	req := wire.Request{Client: l.Client, Address: credential.ParseAddress(l.Server), Offered: l.Credential}
-	return d.Broker.Remember(broker.Ask{Request: req, UID: socket.Self().UID}, forever)
+	return d.Broker.Remember(broker.Ask{Request: req, UID: socket.Self().UID})
 }

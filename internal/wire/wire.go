@@ -64,7 +64,7 @@ type Response struct {
 	Remembered bool          // the credential is a client's own, not Vault's
 	ValueID    string        // set if it came from the cache, so a fresher one may exist
 	KeepFor    time.Duration // how long the caller may reuse it
-	Declined   bool          // a Store was for a host that credd does not serve, and nothing was kept
+	Declined   bool          // a Store kept nothing, and the client's own store may; a Failure can say why
 	// ForAnyHost means that the rule is for *, and so has left git's other helpers in
 	// place. FlagPath is then the path of a --rule that gives this host the same
 	// answer, unless the rule says more than a flag can.

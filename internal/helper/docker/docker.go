@@ -107,7 +107,7 @@ func (k keychain) Add(c *credentials.Credentials) error {
 	req := request(wire.Store, c.ServerURL)
 	req.Offered = credential.Credential{Username: c.Username, Password: credential.NewSecret(c.Secret)}
 	resp, err := k.ask(req)
-	if !resp.Declined {
+	if err != nil || !resp.Declined {
 		return err
 	}
 	own, err := ownStore(c.ServerURL)

@@ -9,16 +9,17 @@ import (
 
 // saveAsTofu puts a host's JSON object where `tofu login` does when it has no
 // helper. From then on tofu reads it, and `tofu logout` removes it, without asking credd.
-func saveAsTofu(host, object string) error {
+func saveAsTofu(host, object string) (file string, _ error) {
 	home, err := os.UserHomeDir()
 	if err != nil {
-		return err
+		return "", err
 	}
 	dir := filepath.Join(home, ".terraform.d")
 	if xdg := os.Getenv("XDG_CONFIG_HOME"); xdg != "" && !userfile.Exists(dir) {
 		dir = filepath.Join(xdg, "opentofu")
 	}
-	return userfile.EditJSON(filepath.Join(dir, "credentials.tfrc.json"), func(doc userfile.JSON) {
+	file = filepath.Join(dir, "credentials.tfrc.json")
+	return file, userfile.EditJSON(file, func(doc userfile.JSON) {
 		doc.MakeChild("credentials").SetLiteral(host, object)
 	})
 }

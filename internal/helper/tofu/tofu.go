@@ -83,8 +83,18 @@ func store(req wire.Request, host string, stdio helper.Stdio, ask helper.Ask) er
 	}
 	req.Op, req.Offered.Password = wire.Store, credential.NewSecret(o.Token)
 	resp, err := ask(req)
-	if resp.Declined || errors.Is(err, socket.ErrNoDaemon) {
-		return saveAsTofu(host, strings.TrimSpace(string(input)))
+	if daemonAnswered := err == nil || resp.Failure != nil; daemonAnswered && !resp.Declined {
+		return err
 	}
-	return err
+	file, saveErr := saveAsTofu(host, strings.TrimSpace(string(input)))
+	if err == nil || saveErr != nil {
+		return errors.Join(err, saveErr)
+	}
+	kept := failure.Fault.Failf("the token is kept in %s instead, which tofu reads before it asks credd", file).
+		WithHint("`tofu logout %s` removes it", failure.ShellWord(host))
+	for _, notice := range []error{err, kept} {
+		tellUser(notice)
+		stdio.Fail(notice)
+	}
+	return nil
 }

@@ -15,6 +15,7 @@ import (
 )
 
 func TestProtocol(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
 	const (
 		object = `{"token":"a\"b\\c:d=$%&"}` + "\n"
 		denied = "credd: denied\nhint: ask\n"
@@ -37,7 +38,7 @@ func TestProtocol(t *testing.T) {
 		"failed get":    {args: "get", err: denial, op: wire.Get, code: 1, stderr: denied},
 		"no daemon":     {args: "get", err: noDaemon, op: wire.Get, stdout: "{}\n", stderr: "credd: " + noDaemon.Error() + "\n"},
 		"store":         {args: "store", stdin: object, op: wire.Store},
-		"refused store": {args: "store", stdin: object, err: denial, op: wire.Store, code: 1, stderr: denied},
+		"refused store": {args: "store", stdin: object, resp: wire.Response{Failure: denial}, err: denial, op: wire.Store, code: 1, stderr: denied},
 		"bad store":     {args: "store", stdin: `{"token":c4n4ry}`, code: 1, stderr: "credd: the input is not a JSON object with a \"token\"\n"},
 		"too much":      {args: "store", stdin: strings.Repeat(" ", wire.MaxInput) + object, code: 1, stderr: "credd: the input is larger than the limit of 1 MiB\n"},
 		"forget":        {args: "forget", op: wire.Erase},

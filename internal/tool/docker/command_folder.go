@@ -49,15 +49,15 @@ func (Tool) UnwireCommand(c *wiring.Command) error {
 		home, _ := os.UserHomeDir()
 		original = helper.OwnConfigFile(cmp.Or(home, c.Dir))
 	}
-	return errors.Join(keepNewLogins(original, private), keepNewEntries(filepath.Dir(original), private))
+	return errors.Join(keepNewLogins(c, original), keepNewEntries(filepath.Dir(original), private))
 }
 
 // keepNewLogins stores each login that docker wrote in the command's config, as it
 // would have stored it with the user's own. The others went to a helper at once.
-func keepNewLogins(original, private string) error {
+func keepNewLogins(c *wiring.Command, original string) error {
 	var failed error
-	for _, l := range readAuthFile(filepath.Join(private, configName)).Logins {
-		if !l.Credential.Password.IsSet() {
+	for _, l := range readAuthFile(filepath.Join(privateFolder(c), configName)).Logins {
+		if !l.Credential.Password.IsSet() || c.MayBeFromVault(l.Credential.Password) {
 			continue
 		}
 		store, err := helper.OwnStoreFor(original, l.Server)

@@ -3,10 +3,12 @@ package wiring
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"credd/internal/credential"
+	"credd/internal/userfile"
 )
 
 // A Command collects the wiring for the command of `credd run`, which would
@@ -24,6 +26,26 @@ type Command struct {
 	Notes    Notes
 	// Locks are held until the command has ended.
 	Locks []*os.File
+
+	given credential.Secrets
+}
+
+// givenMarker is a file in Dir, which outlasts a run that is killed.
+const givenMarker = "has-secrets"
+
+// NoteGiven records what the command has from Vault in its variables.
+func (c *Command) NoteGiven(secrets credential.Secrets) error {
+	c.given = secrets
+	return os.WriteFile(filepath.Join(c.Dir, givenMarker), nil, 0o600)
+}
+
+// MayBeFromVault reports whether a secret that the command has left in Dir may be one
+// that it was given. After a SIGKILL, it is known only that there were some.
+func (c *Command) MayBeFromVault(secret credential.Secret) bool {
+	if c.given == nil {
+		return userfile.Exists(filepath.Join(c.Dir, givenMarker))
+	}
+	return c.given.Has(secret)
 }
 
 // ErrKeepDir is wrapped by the error of an UnwireCommand that has left something of

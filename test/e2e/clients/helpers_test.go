@@ -88,13 +88,21 @@ func TestStoringAnythingElseIsIgnoredOrRefused(t *testing.T) {
 	wantSilence(t, git.call(t, r, "store", "r.test", foreign))
 	wantSilence(t, git.call(t, r, "store", "other.test", foreign))
 	wantFailure(t, docker.call(t, r, "store", "r.test", foreign), "not stored", "writable")
-	wantFailure(t, tofu.call(t, r, "store", "r.test", foreign), "not stored", "writable")
 	for _, c := range clients {
 		c.gets(t, r, "r.test", password)
 		c.misses(t, r, "other.test")
 	}
 	wantOnlyReads(t, r)
 	r.MustNotLeak(t, password, foreign)
+}
+
+func TestUnderRememberATokenThatVaultDoesNotTakeStaysOffTheDisk(t *testing.T) {
+	r := newRig(t)
+	r.Put(t, "r")
+	r.serve(t, oneRule, "--remember=1h")
+	foreign := lab.Canary()
+	wantFailure(t, tofu.call(t, r, "store", "r.test", foreign), "not stored", "writable")
+	r.MustNotLeak(t, foreign)
 }
 
 func TestEraseFetchesTheRotatedValueAndNeverChangesVault(t *testing.T) {

@@ -65,6 +65,33 @@ func TestTofuLoginToAHostWithNoRuleIsKeptAsTofuWould(t *testing.T) {
 	l.Project(t, lab.RootModule(other.AddModule(t, "own/net/aws"))).MustRun(t, "tofu", "init")
 }
 
+func TestATokenThatCreddCannotTakeIsNotLost(t *testing.T) {
+	t.Parallel()
+	for name, tt := range map[string]struct {
+		spoil func(t *testing.T, l laptop)
+		cause string
+	}{
+		"the rule is not writable": {func(*testing.T, laptop) {}, "writable"},
+		"Vault is down":            {func(_ *testing.T, l laptop) { l.Proxy.Refuse() }, "not stored"},
+		"the config is broken": {func(t *testing.T, l laptop) {
+			l.MustRun(t, "credd", "stop")
+			l.WriteConfig(t, "rule {")
+		}, "credd.hcl"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := newLaptop(t)
+			module := l.forge.AddModule(t, "own/net/aws")
+			l.MustRun(t, "credd", "setup", "--rule", l.rule)
+			tt.spoil(t, l)
+			stored := tofuStore(t, l.User, l.forge.Host, l.forge.Rotate())
+			stored.Must(t)
+			lab.MustContain(t, stored.Stderr, tt.cause, "is kept in "+l.Path(".terraform.d/credentials.tfrc.json"))
+			l.Project(t, lab.RootModule(module)).MustRun(t, "tofu", "init")
+		})
+	}
+}
+
 func TestDockerLoginBesideAWildcardLasts(t *testing.T) {
 	t.Parallel()
 	l, other := newLaptop(t), lab.NewForge(t)
@@ -172,6 +199,36 @@ func TestDockerLoginOutlastsItsRun(t *testing.T) {
 			}
 			l.MustRun(t, "credd", "run", "--rule", rule, "docker", "logout", other.Host)
 			l.MustFail(t, "crane", "manifest", image)
+			l.MustNotLeak(t, other.Password())
+		})
+	}
+}
+
+func TestALoginWithASecretFromVaultEndsWithItsRun(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"exact", "wildcard", "killed"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			l, other, own := newLaptop(t), lab.NewForge(t), lab.NewForge(t)
+			l.Vault.Put(t, l.KV+"/other", lab.Data{"token": other.Password()})
+			rule, end := l.rule, "true"
+			switch kind {
+			case "wildcard":
+				rule = wildcardRule
+			case "killed":
+				end = "kill -KILL $PPID"
+			}
+			result := l.Stdin(own.Password()).Run(t, "credd", "run", "--rule", rule, "--secret", "TOKEN="+l.KV+"/other#token",
+				"sh", "-ec", `docker login --username=me --password-stdin "$2"
+					echo "$TOKEN" | docker login --username=me --password-stdin "$0"
+					printf '{"token": "%s"}' "$TOKEN" | terraform-credentials-vault store "$0"
+					crane manifest "$1"; echo pulled; `+end, other.Host, other.AddImage(t, "team/app"), own.Host)
+			lab.MustContain(t, result.Stdout, "pulled")
+			if kind == "killed" {
+				l.MustRun(t, "credd", "run", "--rule", rule, "true")
+			} else {
+				l.MustRun(t, "docker", "manifest", "inspect", own.AddImage(t, "own/app"))
+			}
 			l.MustNotLeak(t, other.Password())
 		})
 	}
