@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"credd/internal/credential"
 	"credd/internal/failure"
 	"credd/internal/rule"
+	"credd/internal/shape"
 	"credd/internal/wire"
 )
 
@@ -41,7 +41,7 @@ func (b *Broker) SetAt(ctx context.Context, ask Ask, path string) (wire.SetRepor
 				return wire.SetReport{}, m.err
 			}
 			m.Rule, m.vars, m.session = planned, nil, s.sessions[""]
-			logins = append(logins, heldLogin{match: m})
+			logins = append(logins, m.held(ctx))
 		}
 		return setLogins(ctx, logins)
 	})
@@ -57,9 +57,22 @@ func clientsOf(ask Ask) []credential.Client {
 // A heldLogin is one client's rule for a request, and what that gives now.
 type heldLogin struct {
 	match
-	now     Answer
-	hasNone bool // Vault has answered, and has no login for this client
+	now Answer
+	err error // why there is no answer
 }
+
+func (m match) held(ctx context.Context) heldLogin {
+	reading := m
+	reading.ask.Offered.Password = credential.Secret{}
+	now, err := reading.resolve(ctx, m.recheck(), noMinting)
+	return heldLogin{m, now, err}
+}
+
+// mayHaveOne is false if Vault has answered, and has no login for this client.
+func (l heldLogin) mayHaveOne() bool { return l.err != nil || l.now.Found || l.now.Mints }
+
+// fallsBack reports whether the login comes from a later path, which a secret at the first would hide.
+func (l heldLogin) fallsBack() bool { return l.now.Found && l.now.Path != l.calls()[0].key.Path }
 
 // loginsAt returns one for each client that has a rule. The first is the one to set.
 func (s *snapshot) loginsAt(ctx context.Context, ask Ask) ([]heldLogin, error) {
@@ -70,16 +83,13 @@ func (s *snapshot) loginsAt(ctx context.Context, ask Ask) ([]heldLogin, error) {
 			return nil, m.err
 		}
 		if m.Rule != nil {
-			reading := m
-			reading.ask.Offered.Password = credential.Secret{}
-			now, err := reading.resolve(ctx, m.recheck(), noMinting) // the write meets any fault again
-			logins = append(logins, heldLogin{m, now, err == nil && !now.Found && !now.Mints})
+			logins = append(logins, m.held(ctx))
 		}
 	}
 	if len(logins) == 0 {
 		return nil, failure.Fault.Failf("the rule is gone from the config").WithHint("try again")
 	}
-	if i := slices.IndexFunc(logins, func(l heldLogin) bool { return !l.hasNone }); i > 0 && logins[i].now.Found {
+	if i := slices.IndexFunc(logins, heldLogin.mayHaveOne); i > 0 && logins[i].now.Found {
 		logins = logins[i:]
 	}
 	return logins, nil
@@ -105,6 +115,9 @@ func setLogins(ctx context.Context, logins []heldLogin) (wire.SetReport, error) 
 		report  wire.SetReport
 		secrets [][]heldLogin
 	)
+	if err := logins[0].err; failure.Outage.Is(err) { // so who else has that login is unknown
+		return report, err
+	}
 	for i, l := range logins {
 		at := slices.IndexFunc(secrets, func(sharing []heldLogin) bool { return l.sharesSecret(sharing[0]) })
 		switch follows := i == 0 || l.follows(logins[0]); {
@@ -112,6 +125,8 @@ func setLogins(ctx context.Context, logins []heldLogin) (wire.SetReport, error) 
 			secrets[at] = append(secrets[at], l)
 		case follows:
 			secrets = append(secrets, []heldLogin{l})
+		case at >= 0 && l.fallsBack():
+			return report, l.locate(l.wouldHide())
 		case l.now.Found && !l.now.Credential.Password.Equal(l.ask.Offered.Password):
 			report.Notes = append(report.Notes, *failure.Fault.
 				Failf("%s has another login for %s, at %s, which stays as it is", l.Client, l.Host, l.now.Path).
@@ -148,6 +163,8 @@ func setSecret(ctx context.Context, sharing []heldLogin) error {
 			WithHint("`%s` has the next request mint a new one", first.flushCommand())
 	case err != nil:
 		return err
+	case first.fallsBack() && !r.Pattern.IsOneHost() && !r.Paths[0].Uses(rule.HostVar) && r.Shape.HasDocument(first.now.Data):
+		return first.wouldHide()
 	case r.Query != nil:
 		return failure.Fault.Failf("the rule's `query` chooses what is read, so it might not give a new login").
 			WithHint("take `query` out of the rule, or change the secret with the vault command")
@@ -156,6 +173,9 @@ func setSecret(ctx context.Context, sharing []heldLogin) error {
 		for _, l := range sharing {
 			q := l.shapeQuery(l.calls()[0])
 			q.Username, q.Password = l.ask.Offered.Username, credential.Secret{}
+			if old := l.now.Credential.Username; q.Username == "" && l.fallsBack() && old != shape.DefaultUsername {
+				q.Username = old
+			}
 			if data, err = l.Rule.Shape.Replace(data, q, l.ask.Offered.Password); err != nil {
 				return nil, c.locate(err)
 			}
@@ -164,74 +184,7 @@ func setSecret(ctx context.Context, sharing []heldLogin) error {
 	})
 }
 
-func (m match) flushCommand() string { return failure.Command("credd", "flush", m.Host) }
-
-// setCommand returns the `credd set` that replaces the login which m is given. It
-// says as little as it can, so that the requests for one login share it.
-func (m match) setCommand(nameClient bool) string {
-	words := []string{"credd", "set", m.shortestURL()}
-	if nameClient {
-		words = append(words, "--client", string(m.Client))
-	}
-	if c, data, ok := m.cachedSecret(); ok && m.Client == credential.Git && m.Rule.Shape.Accounts(data, m.shapeQuery(c)) > 1 {
-		user := "USER"
-		if login := m.cachedLogin(); login.Password.Len() > 0 && len(login.Username) < credential.ShortestToken {
-			user = login.Username // a longer one may be a token
-		}
-		words = append(words, "--username", user)
-	}
-	return failure.Command(words...)
-}
-
-// shortestURL returns as little of the request's URL as leads to the same login.
-func (m match) shortestURL() string {
-	path := m.Target.Path
-	for n := len(m.Rule.Pattern.Segments); n < len(path); n++ {
-		shorter := m
-		shorter.Target.Path, shorter.ask.Address.Path = path[:n], strings.Join(path[:n], "/")
-		shorter.ask.Offered.Password = credential.Secret{}
-		if shorter.cachedLogin().Password.Equal(m.cachedLogin().Password) {
-			path = path[:n]
-		}
-	}
-	return strings.Join(append([]string{m.Target.Origin()}, path...), "/")
-}
-
-// cachedSecret returns the first of the rule's secrets that is in the cache.
-func (m match) cachedSecret() (call, credential.Fields, bool) {
-	for _, c := range m.calls() {
-		if held, ok := m.cached(c); ok {
-			return c, held.Reply.Data, true
-		}
-	}
-	return call{}, nil, false
-}
-
-// cachedLogin returns the zero Credential if the cache has none for the request.
-func (m match) cachedLogin() credential.Credential {
-	c, data, ok := m.cachedSecret()
-	if !ok {
-		return credential.Credential{}
-	}
-	result, _ := m.read(c, data)
-	return result.Credential
-}
-
-// replaceCommand returns the command that replaces m's login, or "" if that is minted.
-// It names the client unless `credd set` is sure to reach that login by itself.
-func (s *snapshot) replaceCommand(m match) string {
-	isMinted := func(c call) bool { held, _ := m.cached(c); return held.Reply.Minted }
-	if m.Rule.Params != nil || m.Rule.Exchange != "" || slices.ContainsFunc(m.calls(), isMinted) {
-		return ""
-	}
-	anyClient := m.ask
-	anyClient.Client, anyClient.Offered = "", credential.Credential{}
-	anyClient.Address = credential.ParseAddress(m.shortestURL())
-	first := s.match(anyClient)
-	if first.Rule == nil || first.Client == m.Client {
-		return m.setCommand(false)
-	}
-	own, firsts := m.cachedLogin().Password, first.cachedLogin().Password
-	isReached := own.Equal(firsts) && (own.IsSet() || first.Rule == m.Rule)
-	return m.setCommand(!isReached)
+func (l heldLogin) wouldHide() error {
+	return failure.Fault.Failf("a secret at %s would hide the other logins at %s", l.calls()[0].key.Path, l.now.Path).
+		WithHint("change that secret with the vault command, or give this login a rule of its own")
 }

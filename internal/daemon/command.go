@@ -8,6 +8,7 @@ import (
 	"credd/internal/broker"
 	"credd/internal/control"
 	"credd/internal/credential"
+	"credd/internal/failure"
 	"credd/internal/socket"
 	"credd/internal/wire"
 )
@@ -119,6 +120,10 @@ func (d *Daemon) peek(ctx context.Context, r *request, about control.AddressRequ
 }
 
 func (d *Daemon) set(ctx context.Context, r *request, set control.SetRequest) (wire.SetReport, error) {
+	if d.Private { // its command is given credentials, and not the use of the token
+		return wire.SetReport{}, failure.Fault.Failf("the daemon of `credd run` takes no `credd set`").
+			WithHint("run it outside `credd run`")
+	}
 	ask, err := r.asking(set.AddressRequest)
 	if err != nil {
 		return wire.SetReport{}, err

@@ -72,3 +72,9 @@ func (d document) set(data credential.Fields, text []byte) (credential.Fields, e
 	}
 	return d.field.set(data, 0, credential.NewSecret(stored))
 }
+
+// HasDocument reports whether a field of data is a whole credentials file.
+func (s Spec) HasDocument(data credential.Fields) bool {
+	docs, _ := s.documents(data) // Read reports the fault
+	return len(docs) > 0
+}

@@ -124,9 +124,45 @@ func TestSetRefusesAndChangesNothing(t *testing.T) {
 	} {
 		mustFailWith(t, r.Stdin(c.stdin).Run(t, "credd", append([]string{"set"}, strings.Fields(c.command)...)...), c.want)
 	}
+	mustFailWith(t, r.Stdin(secret).Run(t, "credd", "run", "--", "credd", "set", "a.test"), "credd run")
 	mustHold(t, r, "a", login)
 	mustHold(t, r, "file", file)
 	r.MustNotLeak(t, secret)
+}
+
+func TestSetWritesTheFirstPathUnlessThatHidesAnotherLogin(t *testing.T) {
+	r := newWriter(t, func(kv string) (rules string) {
+		for pattern, name := range map[string]string{"one.test": "one", "two.test": "two", "*.corp.test": "file"} {
+			rules += fmt.Sprintf(`rule %q { path = ["%[2]s/my-%[3]s", "%[2]s/%[3]s"] }`+"\n", pattern, kv, name)
+		}
+		return rules
+	})
+	teams := r.Put(t, "one")
+	r.Vault.Put(t, r.KV+"/two", lab.Data{"password": "gits", "token": "tofus"})
+	r.Vault.Put(t, r.KV+"/file", lab.Data{".git-credentials": "https://al:a@a.corp.test\nhttps://al:b@b.corp.test\n"})
+	r.Stdin("new").MustRun(t, "credd", "set", "one.test")
+	mustHold(t, r, "my-one", lab.Data{"username": "ci", "password": "new"})
+	mustHold(t, r, "one", lab.Data{"username": "ci", "password": teams})
+	for _, host := range []string{"two.test", "a.corp.test"} {
+		mustFailWith(t, r.Stdin("new").Run(t, "credd", "set", host), "would hide")
+	}
+}
+
+func TestTheFixNamesTheAccountAndTheRepositoryOfAStoredLine(t *testing.T) {
+	forge := lab.NewForge(t)
+	r := newWriter(t, func(kv string) string { return lab.Rule(forge.Host, kv+"/file") })
+	repo := forge.AddRepo(t, "team/app", nil)
+	forge.SetPassword(lab.Canary())
+	file := func(password string) lab.Data {
+		return lab.Data{".git-credentials": fmt.Sprintf(
+			"https://ci:a@%[1]s\nhttps://al:b@%[1]s\nhttps://ci:%[2]s@%[1]s/team/app.git\n", forge.Host, password)}
+	}
+	r.Vault.Put(t, r.KV+"/file", file("old"))
+	r.MustRun(t, "credd", "setup")
+	fix := "credd set " + forge.Host + "/team/app.git --username ci"
+	mustFailWith(t, r.Run(t, "git", "-c", "credential.useHttpPath=true", "ls-remote", repo), fix)
+	r.Stdin(forge.Password()).MustRun(t, "sh", "-ec", fix)
+	mustHold(t, r, "file", file(forge.Password()))
 }
 
 // Each daemon's first write waits for the other's, so both have read the same version.
