@@ -81,7 +81,7 @@ func printCredential(c credential.Credential, format string) error {
 }
 
 func printPullSecret(cmd *cobra.Command, client credential.Client, urls []string) error {
-	var logins []dockerconfig.Login
+	var logins []dockerconfig.Entry
 	for _, url := range urls {
 		c, err := get(cmd, client, url)
 		if err != nil {
@@ -97,7 +97,7 @@ func printPullSecret(cmd *cobra.Command, client credential.Client, urls []string
 		if !c.Expires.IsZero() {
 			warn(fmt.Errorf("warning: the credential for %s ends at %s", target.Host(), c.Expires.Format(time.RFC3339)))
 		}
-		logins = append(logins, dockerconfig.Login{Server: dockerconfig.Server(target), Credential: c})
+		logins = append(logins, dockerconfig.Entry{Server: dockerconfig.Server(target), Credential: c})
 	}
 	text, err := dockerconfig.Render(logins)
 	if err != nil {

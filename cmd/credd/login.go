@@ -42,7 +42,7 @@ Where the browser cannot reach this machine, paste the URL at which it ends.`,
 		}
 		daemon := daemonOf(cmd)
 		if len(args) == 0 {
-			login := browser.Login{
+			login := browser.Flow{
 				Daemon: daemon, Vault: *vault, Wait: *wait, Out: os.Stderr,
 				NoBrowser: *noBrowser, IfNeeded: *ifNeeded,
 			}

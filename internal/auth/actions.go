@@ -21,7 +21,7 @@ var githubActions = Method{
 	Keys:       []Key{mountKey("jwt"), roleKey, {Name: "audience"}},
 	OwnsTokens: true,
 	needs:      needsRole,
-	login: func(s Settings, p Place) vault.Login {
+	login: func(s Settings, p Place) vault.Prover {
 		return actionsLogin{role: roleOf(s), audience: s.Values["audience"], env: p.Env}
 	},
 	secretVariables: func(Settings) []string { return []string{actionsURLVariable, actionsTokenVariable} },

@@ -37,7 +37,7 @@ var appRole = Method{
 		}
 		return ""
 	},
-	login: func(s Settings, p Place) vault.Login {
+	login: func(s Settings, p Place) vault.Prover {
 		return &appRoleLogin{settings: s, env: p.Env, unwrapped: new(atomic.Pointer[unwrapped])}
 	},
 	secretVariables: variablesOf("secret_id_env"),

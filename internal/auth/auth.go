@@ -30,7 +30,7 @@ type Method struct {
 	// needs, if set, says what else the settings lack, as in "a role".
 	needs func(Settings, vault.TLS) string
 	// One of login and given is set.
-	login func(Settings, Place) vault.Login
+	login func(Settings, Place) vault.Prover
 	given func(Settings, Place) vault.Given
 	// secretVariables, if set, names those with which a command could log in as credd does.
 	secretVariables func(Settings) []string

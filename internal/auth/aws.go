@@ -55,7 +55,7 @@ var amazon = Method{
 		}
 		return needsRole(s, tls)
 	},
-	login: func(s Settings, _ Place) vault.Login {
+	login: func(s Settings, _ Place) vault.Prover {
 		return awsLogin{
 			role: roleOf(s), region: s.Values["region"], serverID: s.Values["server_id"],
 			proxy: exceptLinkLocal(http.ProxyFromEnvironment),

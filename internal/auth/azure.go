@@ -32,7 +32,7 @@ var azure = Method{
 	}, azurePlaceKeys...),
 	OwnsTokens: true,
 	needs:      needsRole,
-	login: func(s Settings, _ Place) vault.Login {
+	login: func(s Settings, _ Place) vault.Prover {
 		return azureLogin{role: roleOf(s), values: s.Values, transport: cloudTransport()}
 	},
 }

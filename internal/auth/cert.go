@@ -18,7 +18,7 @@ var cert = Method{
 		}
 		return ""
 	},
-	login: func(s Settings, p Place) vault.Login { return certLogin{roleOf(s), p.TLS.ClientCert} },
+	login: func(s Settings, p Place) vault.Prover { return certLogin{roleOf(s), p.TLS.ClientCert} },
 }
 
 // A certLogin has its proof in the connection: the client certificate.

@@ -47,7 +47,7 @@ var google = Method{
 		}
 		return needsRole(s, tls)
 	},
-	login: func(s Settings, _ Place) vault.Login {
+	login: func(s Settings, _ Place) vault.Prover {
 		return gcpLogin{
 			role:     roleOf(s),
 			roleType: strings.ToLower(s.Values["type"]),

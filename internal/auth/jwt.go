@@ -40,7 +40,7 @@ type jwtLogin struct {
 	env      Env
 }
 
-func newJWTLogin(s Settings, p Place) vault.Login { return jwtLogin{roleOf(s), s, p.Env} }
+func newJWTLogin(s Settings, p Place) vault.Prover { return jwtLogin{roleOf(s), s, p.Env} }
 
 func (l jwtLogin) Identity() (credential.Secret, error) {
 	if l.settings.JWT.IsSet() {

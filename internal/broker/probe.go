@@ -31,7 +31,9 @@ func (b *Broker) Probe(ctx context.Context, ask Ask) (string, error) {
 // matchPattern makes up a request for the rule with this pattern. Each wildcard
 // gets a stand-in, for which there is probably no secret.
 func (s *snapshot) matchPattern(ask Ask) match {
-	rules := s.config.Rules.All()
+	pattern, _ := rule.ParsePattern(ask.Name) // no rule has one that does not parse
+	name, _ := pattern.ExactName()
+	rules := s.config.Rules.Around(name)
 	i := slices.IndexFunc(rules, func(r *rule.Rule) bool {
 		return r.Pattern.Text == ask.Name && r.Serves(ask.Client, ask.UID)
 	})

@@ -48,8 +48,7 @@ func (c *checker) notWired(r request, matched wire.RuleReport) verdict {
 		return newVerdict(NotWired, "credd doctor",
 			"%s takes its login for %s from %s, not from credd", r.program, r.host(), r.login)
 	}
-	return newVerdict(NotWired, c.where.WiringFix(),
-		"%s does not ask credd about %s", r.program, r.host())
+	return newVerdict(NotWired, "credd doctor", "%s does not ask credd about %s", r.program, r.host())
 }
 
 // diagnose returns what doctor says of a program's config for a request that a rule

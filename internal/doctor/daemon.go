@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"credd/internal/config"
+	"credd/internal/failure"
 	"credd/internal/tool/wiring"
 	"credd/internal/userfile"
 	"credd/internal/wire"
@@ -78,7 +79,7 @@ func (e *exam) checkAgent() {
 	}
 	sshConfig, _ := os.ReadFile(filepath.Join(e.machine.Home, ".ssh", "config"))
 	if os.Getenv("SSH_AUTH_SOCK") != agent && !strings.Contains(string(sshConfig), agent) {
-		e.add("ssh", Warn, "export SSH_AUTH_SOCK="+userfile.ShellQuote(agent),
+		e.add("ssh", Warn, "export SSH_AUTH_SOCK="+failure.ShellWord(agent),
 			"neither SSH_AUTH_SOCK nor an IdentityAgent in ~/.ssh/config names credd's agent")
 	}
 }

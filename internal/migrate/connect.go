@@ -10,7 +10,6 @@ import (
 	"credd/internal/rule"
 	"credd/internal/setup"
 	"credd/internal/tool/wiring"
-	"credd/internal/userfile"
 )
 
 // connect adds the report's rules to the config, and wires the clients if every
@@ -117,7 +116,7 @@ func refuseToWire(item *Item, r *rule.Rule, err error) error {
 	case errors.Is(err, errDiffers) && item.inVault():
 		return failure.Fault.Failf("the daemon does not give back the login at %s, under the rule at %s; %s",
 			item.Where(), r.Source, unchanged).
-			WithHint("see `credd explain %s`", userfile.ShellQuote(item.Pattern))
+			WithHint("see `credd explain %s`", failure.ShellWord(item.Pattern))
 	case isShortfall(err):
 		return failure.Fault.Failf("the rule at %s would hide the login at %s, and %v; %s",
 			r.Source, item.Where(), err, unchanged).

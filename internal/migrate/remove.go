@@ -48,7 +48,7 @@ func (m *move) remove(ctx context.Context, names []string, d *daemon) error {
 			item.set(Kept, ruleFallsShort(d.ruleFor(item.Login), err))
 			report.Failures = append(report.Failures,
 				failure.Fault.Failf("the secret for %s changed in Vault while import ran", item.Pattern).
-					WithHint("see `credd explain %s`", userfile.ShellQuote(item.Pattern)))
+					WithHint("see `credd explain %s`", failure.ShellWord(item.Pattern)))
 		default:
 			report.Removals = nil
 			return fmt.Errorf("nothing was removed: %w", err)

@@ -18,7 +18,7 @@ type Miss struct {
 func (s *Set) Near(q Query) []Miss {
 	winner, _ := s.Match(q)
 	var misses []Miss
-	for _, r := range s.rules {
+	for _, r := range s.Around(q.Target.Name) {
 		if r != winner.Rule && r.UIDs.Has(q.UID) && r.Pattern.nameFits(q.Target) {
 			misses = append(misses, Miss{r, r.whyNot(q)})
 		}

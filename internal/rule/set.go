@@ -17,6 +17,8 @@ type Set struct {
 	rules   []*Rule
 	hosts   node // by port, then by labels from the right
 	anyHost node // by path
+	// byName has positions in rules, by the host's name. Those with a wildcard in it are under "".
+	byName map[string][]int
 }
 
 // A node of the tree. Its child "" is the wildcard's.
@@ -66,12 +68,28 @@ func (s *Set) Add(r *Rule) error {
 	} else {
 		n.rules = slices.Insert(n.rules, 0, r)
 	}
-	s.rules = append(s.rules, r)
+	if s.byName == nil {
+		s.byName = map[string][]int{}
+	}
+	name, _ := r.Pattern.ExactName()
+	s.rules, s.byName[name] = append(s.rules, r), append(s.byName[name], len(s.rules))
 	return nil
 }
 
 // All returns the rules in the order they were added.
 func (s *Set) All() []*Rule { return s.rules }
+
+// Around returns, in their order, the rules for a host's name and those with a wildcard
+// in theirs. No other can match that host.
+func (s *Set) Around(name string) []*Rule {
+	positions := slices.Concat(s.byName[name], s.byName[""])
+	slices.Sort(positions)
+	var rules []*Rule
+	for _, i := range slices.Compact(positions) {
+		rules = append(rules, s.rules[i])
+	}
+	return rules
+}
 
 // A Query is a request in normal form.
 type Query struct {

@@ -30,7 +30,7 @@ func AddRules(source config.Source, rules ...config.NewRule) (ConfigChange, erro
 	if userfile.Exists(wired) && !userfile.SameFile(wired, file.Path) {
 		return ConfigChange{}, failure.Fault.Failf("the clients use %s, and not %s", wired, file.Path).
 			WithHint("pass `--config %s`, or first run `credd setup --config %s`",
-				userfile.ShellQuote(wired), userfile.ShellQuote(file.Path))
+				failure.ShellWord(wired), failure.ShellWord(file.Path))
 	}
 	edited, err := source.Edit(file, rules...)
 	return ConfigChange{edited, file}, err

@@ -31,7 +31,7 @@ type documentFormat interface {
 func formatFor(client credential.Client) documentFormat {
 	switch client {
 	case credential.Docker:
-		return format[dockerconfig.Login]{dockerconfig.Logins, scan(lookupDocker), dockerLogin, dockerHost}
+		return format[dockerconfig.Entry]{dockerconfig.Logins, scan(lookupDocker), dockerLogin, dockerHost}
 	case credential.Tofu:
 		return format[tofurc.Credentials]{parseTofu, scan(lookupTofu), tofuLogin, tofuHost}
 	}
@@ -128,14 +128,14 @@ func gitHost(e gitcredentials.Entry) string {
 	return scope.Origin()
 }
 
-func lookupDocker(logins []dockerconfig.Login, q Query) int {
+func lookupDocker(logins []dockerconfig.Entry, q Query) int {
 	a := q.address()
 	return dockerconfig.Lookup(logins, a.Host, a.Path)
 }
 
-func dockerLogin(l dockerconfig.Login) (credential.Credential, error) { return l.Credential, l.Err }
+func dockerLogin(l dockerconfig.Entry) (credential.Credential, error) { return l.Credential, l.Err }
 
-func dockerHost(l dockerconfig.Login) string { return l.Host() }
+func dockerHost(l dockerconfig.Entry) string { return l.Host() }
 
 func parseTofu(text []byte) ([]tofurc.Credentials, error) {
 	file, err := tofurc.Parse(text)

@@ -68,7 +68,7 @@ func FuzzGitCredentials(f *testing.F) {
 
 func FuzzDockerConfig(f *testing.F) {
 	fuzzDocument(f, credential.Docker, "config.json", func(password string) string {
-		doc, _ := dockerconfig.Render([]dockerconfig.Login{
+		doc, _ := dockerconfig.Render([]dockerconfig.Entry{
 			{Server: "h.test", Credential: credential.Credential{Username: "u", Password: credential.NewSecret(password)}},
 		})
 		return string(doc)

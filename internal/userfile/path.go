@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
-
-	"credd/internal/failure"
 )
 
 // Exists reports whether path leads to anything.
@@ -72,6 +70,3 @@ func SameFile(a, b string) bool {
 	infoB, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
-
-// ShellQuote returns a path, or any text, as one word of a shell command.
-func ShellQuote(s string) string { return failure.ShellWord(s) }

@@ -33,7 +33,7 @@ type TLS struct {
 type Auth struct {
 	Method string // its name, for messages
 	Mount  string // of a login, without auth/
-	Login  Login
+	Login  Prover
 	Given  Given
 	// Guard is set for a login that Vault locks after a few failures.
 	Guard *LockoutGuard
@@ -41,9 +41,9 @@ type Auth struct {
 	Handed Handed
 }
 
-// A Login is a way to prove to Vault who credd is. A Client makes one call to
+// A Prover is a way to prove to Vault who credd is. A Client makes one call to
 // it at a time.
-type Login interface {
+type Prover interface {
 	// Identity returns what the login rests on, without using the network. A
 	// failed login is tried again as soon as this changes, and otherwise after a
 	// pause. A proof that differs each time is therefore no identity.
@@ -62,7 +62,7 @@ type Proof struct {
 	Secrets []credential.Secret
 }
 
-// An Heir is a Login or a Given with something that cannot be had twice.
+// An Heir is a Prover or a Given with something that cannot be had twice.
 type Heir interface {
 	// TakeOverFrom is called with the Auth that its own replaces.
 	TakeOverFrom(old Auth)

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"credd/internal/userfile"
+	"credd/internal/failure"
 	"credd/test/lab"
 )
 
@@ -34,7 +34,7 @@ exec nsenter --target %d --user --mount --net --pid --uts --ipc --cgroup env -i 
 func (c *cluster) hold(t *testing.T) {
 	var script strings.Builder
 	for _, variable := range c.admin.Environ() {
-		fmt.Fprintln(&script, "export", userfile.ShellQuote(variable))
+		fmt.Fprintln(&script, "export", failure.ShellWord(variable))
 	}
 	fmt.Fprintln(&script, `cd && exec "${@:-bash}"`)
 	lab.WriteFile(t, adminScript, script.String())

@@ -20,8 +20,8 @@ import (
 	"credd/internal/failure"
 )
 
-// A Login is one run of `credd login`.
-type Login struct {
+// A Flow is one run of `credd login`.
+type Flow struct {
 	Daemon control.Client
 	Vault  string        // its name in the config; empty for the default
 	Wait   time.Duration // for the person
@@ -40,48 +40,48 @@ const sameOccasion = 3 * time.Second
 // Run returns once the daemon is logged in. Logins to one Vault take turns, so
 // that one page opens however many helpers ask. So do all of a user's logins
 // whose browser comes back to one port.
-func (l Login) Run(ctx context.Context) error {
+func (f Flow) Run(ctx context.Context) error {
 	began := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, l.Wait)
+	ctx, cancel := context.WithTimeout(ctx, f.Wait)
 	defer cancel()
 
-	if l.IfNeeded {
-		if needed, err := l.isNeeded(); !needed {
+	if f.IfNeeded {
+		if needed, err := f.isNeeded(); !needed {
 			return err
 		}
 	}
 
 	// This comes before the turn, since it starts the daemon and so makes its folder.
 	nonce := credential.NewSecret(rand.Text())
-	start, err := l.Daemon.BeginLogin(l.Vault, nonce)
+	start, err := f.Daemon.BeginLogin(f.Vault, nonce)
 	if err != nil {
 		return err
 	}
 
-	turn, err := takeTurn(ctx, l.Daemon.Socket.File+".login"+url.PathEscape(l.Vault), l.Out)
+	turn, err := takeTurn(ctx, f.Daemon.Socket.File+".login"+url.PathEscape(f.Vault), f.Out)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return l.timedOut()
+		return f.timedOut()
 	case err != nil:
 		return failure.Fault.Failf("cannot lock the login: %v", err).
 			WithHint("run `credd login` as the daemon's user")
 	}
 	defer turn.release()
-	if (l.IfNeeded || turn.waited) && l.Daemon.CheckLogin(l.Vault) == nil {
+	if (f.IfNeeded || turn.waited) && f.Daemon.CheckLogin(f.Vault) == nil {
 		return nil
 	}
-	if l.IfNeeded && turn.failedSince(began.Add(-sameOccasion)) {
-		return failure.Denial.Failf("a login has just failed").WithHint("run `%s` to try again", l.command())
+	if f.IfNeeded && turn.failedSince(began.Add(-sameOccasion)) {
+		return failure.Denial.Failf("a login has just failed").WithHint("run `%s` to try again", f.command())
 	}
 
-	portTurn, err := takePortsTurn(ctx, start.Port, l.Out)
+	portTurn, err := takePortsTurn(ctx, start.Port, f.Out)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return l.timedOut()
+		return f.timedOut()
 	}
 	if err == nil { // Without that lock, the port may still be free.
 		defer portTurn.release()
 	}
-	err = l.signIn(ctx, start.URL, start.Port, nonce)
+	err = f.signIn(ctx, start.URL, start.Port, nonce)
 	if err != nil {
 		turn.noteFailure()
 	}
@@ -90,54 +90,54 @@ func (l Login) Run(ctx context.Context) error {
 
 // isNeeded starts the daemon, and reports whether the browser would mend its login.
 // If not, the error is what else is wrong with that.
-func (l Login) isNeeded() (bool, error) {
-	err := l.Daemon.Start()
+func (f Flow) isNeeded() (bool, error) {
+	err := f.Daemon.Start()
 	if err == nil {
-		err = l.Daemon.CheckLogin(l.Vault)
+		err = f.Daemon.CheckLogin(f.Vault)
 	}
 	return err != nil && (failure.From(err).NeedsLogin || errors.Is(err, control.ErrOtherRelease)), err
 }
 
-func (l Login) signIn(ctx context.Context, page string, port int, nonce credential.Secret) error {
+func (f Flow) signIn(ctx context.Context, page string, port int, nonce credential.Secret) error {
 	state, err := stateOf(page)
 	if err != nil {
 		return err
 	}
-	callback, err := listen(port, state, l.Out, func(reply url.Values) error {
+	callback, err := listen(port, state, f.Out, func(reply url.Values) error {
 		reply.Set("client_nonce", nonce.Reveal())
-		return l.Daemon.FinishLogin(l.Vault, credential.NewSecret(reply.Encode()))
+		return f.Daemon.FinishLogin(f.Vault, credential.NewSecret(reply.Encode()))
 	})
 	if err != nil {
 		return err
 	}
 	defer callback.close()
 
-	fmt.Fprintf(l.Out, "credd: to log in to Vault, sign in at\n\n    %s\n\n", page)
-	if !l.NoBrowser {
-		go l.openOrExplain(page)
+	fmt.Fprintf(f.Out, "credd: to log in to Vault, sign in at\n\n    %s\n\n", page)
+	if !f.NoBrowser {
+		go f.openOrExplain(page)
 	}
-	if l.ReadHidden != nil {
+	if f.ReadHidden != nil {
 		pasting, stop := context.WithCancel(ctx)
 		var reading sync.WaitGroup
-		reading.Go(func() { l.takePasted(pasting, callback) })
+		reading.Go(func() { f.takePasted(pasting, callback) })
 		defer reading.Wait() // until the terminal echoes again
 		defer stop()
 	}
 	select {
 	case <-ctx.Done():
-		return l.timedOut()
+		return f.timedOut()
 	case err := <-callback.outcome:
 		if err == nil {
-			fmt.Fprintln(l.Out, "credd: logged in")
+			fmt.Fprintln(f.Out, "credd: logged in")
 		}
 		return err
 	}
 }
 
-func (l Login) openOrExplain(page string) {
+func (f Flow) openOrExplain(page string) {
 	err := open(page)
 	if err != nil {
-		fmt.Fprintf(l.Out, "credd: cannot open a browser (%v), so open that URL yourself\n", err)
+		fmt.Fprintf(f.Out, "credd: cannot open a browser (%v), so open that URL yourself\n", err)
 	}
 }
 
@@ -156,14 +156,14 @@ func stateOf(page string) (string, error) {
 	return parsed.Query().Get("state"), nil
 }
 
-func (l Login) timedOut() error {
-	return failure.Denial.Failf("nobody finished signing in within %v", l.Wait).
-		WithHint("run `%s` again, and keep the page open until it says that you are logged in", l.command())
+func (f Flow) timedOut() error {
+	return failure.Denial.Failf("nobody finished signing in within %v", f.Wait).
+		WithHint("run `%s` again, and keep the page open until it says that you are logged in", f.command())
 }
 
-func (l Login) command() string {
-	if l.Vault == "" {
+func (f Flow) command() string {
+	if f.Vault == "" {
 		return "credd login"
 	}
-	return "credd login --vault " + l.Vault
+	return "credd login --vault " + f.Vault
 }

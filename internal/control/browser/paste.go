@@ -10,11 +10,11 @@ import (
 
 // takePasted gives the callback each URL that the person pastes, until one is
 // this login's or there can be no more.
-func (l Login) takePasted(ctx context.Context, c *callback) {
-	fmt.Fprintln(l.Out, "credd: if the browser ends at a localhost page that does not load, "+
+func (f Flow) takePasted(ctx context.Context, c *callback) {
+	fmt.Fprintln(f.Out, "credd: if the browser ends at a localhost page that does not load, "+
 		"paste that page's URL here (it is not shown)")
 	for {
-		line, err := l.ReadHidden(ctx)
+		line, err := f.ReadHidden(ctx)
 		if err != nil {
 			return
 		}
@@ -33,6 +33,6 @@ func (l Login) takePasted(ctx context.Context, c *callback) {
 				return
 			}
 		}
-		fmt.Fprintln(l.Out, "credd: that is not the URL at which this login's browser ended; still waiting")
+		fmt.Fprintln(f.Out, "credd: that is not the URL at which this login's browser ended; still waiting")
 	}
 }

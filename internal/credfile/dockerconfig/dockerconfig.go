@@ -15,8 +15,8 @@ import (
 // TokenUser is the username by which a helper marks an identity token.
 const TokenUser = "<token>"
 
-// A Login is one entry of "auths".
-type Login struct {
+// An Entry is one member of "auths". It may hold no login.
+type Entry struct {
 	Server     string                // the entry's key
 	Line       int                   // counted from 1
 	Credential credential.Credential // its Password is unset if the entry holds none
@@ -31,9 +31,9 @@ type Login struct {
 
 // isEmpty reports whether the entry is only the mark that docker leaves for a
 // login that a helper keeps.
-func (l Login) isEmpty() bool { return l.Err == nil && !l.Credential.Password.IsSet() }
+func (l Entry) isEmpty() bool { return l.Err == nil && !l.Credential.Password.IsSet() }
 
-type entry struct {
+type fields struct {
 	Username      string `json:"username,omitempty"`
 	Password      string `json:"password,omitempty"`
 	Auth          string `json:"auth,omitempty"`
@@ -45,20 +45,20 @@ type entry struct {
 // twice, the last counts, as it does for docker. A config without "auths" is
 // taken for the older .dockercfg, which is that object alone. Errors name a line
 // and nothing of the text.
-func Logins(src []byte) ([]Login, error) {
+func Logins(src []byte) ([]Entry, error) {
 	members, _, err := Entries(src)
 	if err != nil {
 		return nil, err
 	}
-	logins := make([]Login, 0, len(members))
+	logins := make([]Entry, 0, len(members))
 	seen := make(map[string]bool, len(members))
 	for _, m := range slices.Backward(members) {
 		if seen[m.Name] {
 			continue
 		}
 		seen[m.Name] = true
-		login := Login{Server: m.Name, Line: m.Line}
-		var e entry
+		login := Entry{Server: m.Name, Line: m.Line}
+		var e fields
 		if json.Unmarshal(m.Value, &e) != nil {
 			login.Err = fmt.Errorf("line %d is not a docker login", m.Line)
 		} else {
@@ -94,7 +94,7 @@ func Entries(src []byte) (entries []jsondoc.Member, isFlat bool, _ error) {
 	return entries, false, nil
 }
 
-func (e entry) decode(line int) (credential.Credential, error) {
+func (e fields) decode(line int) (credential.Credential, error) {
 	switch {
 	case e.IdentityToken != "":
 		e.Username, e.Password = TokenUser, e.IdentityToken
@@ -125,17 +125,17 @@ func splitAuth(auth string) (username, password string, ok bool) {
 }
 
 // Render returns a config that holds these logins, in the clear.
-func Render(logins []Login) ([]byte, error) {
-	entries := map[string]entry{}
+func Render(logins []Entry) ([]byte, error) {
+	entries := map[string]fields{}
 	for _, l := range logins {
 		c := l.Credential
 		if c.Username == TokenUser {
-			entries[l.Server] = entry{IdentityToken: c.Password.Reveal()}
+			entries[l.Server] = fields{IdentityToken: c.Password.Reveal()}
 		} else {
-			entries[l.Server] = entry{Username: c.Username, Password: c.Password.Reveal(), Auth: c.Basic().Reveal()}
+			entries[l.Server] = fields{Username: c.Username, Password: c.Password.Reveal(), Auth: c.Basic().Reveal()}
 		}
 	}
-	return json.Marshal(map[string]map[string]entry{"auths": entries})
+	return json.Marshal(map[string]map[string]fields{"auths": entries})
 }
 
 // Server returns the key of "auths" under which clients look for a target.

@@ -13,7 +13,7 @@ import (
 // host with a scheme or a path. docker picks among several of those at random,
 // and this picks the first, one without a path before any other. The entry may
 // hold no login.
-func LookupAsDocker(logins []Login, host string) int {
+func LookupAsDocker(logins []Entry, host string) int {
 	if host == credential.DockerHub || host == "index.docker.io" {
 		return indexOfKey(logins, credential.DockerHubIndex)
 	}
@@ -43,7 +43,7 @@ func LookupAsDocker(logins []Login, host string) int {
 //  3. the docker CLI's choice;
 //  4. a key for another spelling of the host;
 //  5. a key with a wildcard, as for the kubelet.
-func Lookup(logins []Login, host, repository string) int {
+func Lookup(logins []Entry, host, repository string) int {
 	target, err := credential.NewTarget(credential.Docker, "https", host, repository)
 	if err != nil {
 		return -1
@@ -67,8 +67,8 @@ func Lookup(logins []Login, host, repository string) int {
 	return lookupWildcard(logins, target)
 }
 
-func indexOfKey(logins []Login, key string) int {
-	return slices.IndexFunc(logins, func(l Login) bool { return l.Server == key })
+func indexOfKey(logins []Entry, key string) int {
+	return slices.IndexFunc(logins, func(l Entry) bool { return l.Server == key })
 }
 
 // splitKey returns a key's host and its repository, less the API's /v1/ or /v2/.
@@ -83,7 +83,7 @@ func splitKey(key string) (host, repository string) {
 
 // longestPath returns the first of the entries that contain the target with the
 // longest path, and the number of segments in that.
-func longestPath(logins []Login, target credential.Target) (index, segments int) {
+func longestPath(logins []Entry, target credential.Target) (index, segments int) {
 	index, segments = -1, -1
 	for i, l := range logins {
 		scope, err := credential.ParseTarget(credential.Docker, l.Server)
@@ -96,7 +96,7 @@ func longestPath(logins []Login, target credential.Target) (index, segments int)
 
 // lookupWildcard picks as the kubelet does: of the keys that match, the one that
 // sorts last, which puts a longer path and a literal label first.
-func lookupWildcard(logins []Login, target credential.Target) int {
+func lookupWildcard(logins []Entry, target credential.Target) int {
 	best, bestKey := -1, ""
 	for i, l := range logins {
 		host, repository := splitKey(strings.ToLower(l.Server))
@@ -136,7 +136,7 @@ func isSafeWildcard(name string) bool {
 
 // Host returns the host of the entry's key in normal form, with any wildcard. It
 // returns "" for a key that is no host name, which is not safe to print.
-func (l Login) Host() string {
+func (l Entry) Host() string {
 	target, err := credential.ParseTarget(credential.Docker, l.Server)
 	if err == nil {
 		return target.Host()

@@ -7,11 +7,11 @@ import (
 	"credd/internal/credential"
 )
 
-func withKeys(keys string) []Login {
-	var logins []Login
+func withKeys(keys string) []Entry {
+	var logins []Entry
 	for key := range strings.FieldsSeq(keys) {
 		server, isEmpty := strings.CutSuffix(key, "={}")
-		login := Login{Server: server}
+		login := Entry{Server: server}
 		if !isEmpty {
 			login.Credential.Password = credential.NewSecret("p")
 		}

@@ -74,12 +74,12 @@ func (h otherHelper) List() (map[string]string, error) {
 type fileStore string
 
 // logins returns the entries that hold one.
-func (f fileStore) logins() ([]dockerconfig.Login, error) {
+func (f fileStore) logins() ([]dockerconfig.Entry, error) {
 	text, err := userfile.ReadRaw(string(f))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(bytes.TrimSpace(text)) == 0 {
 		return nil, nil
 	}
-	var entries, logins []dockerconfig.Login
+	var entries, logins []dockerconfig.Entry
 	if err == nil {
 		entries, err = dockerconfig.Logins(text)
 	}
@@ -95,10 +95,10 @@ func (f fileStore) logins() ([]dockerconfig.Login, error) {
 }
 
 // find picks as docker does, but for any client's name of Docker Hub.
-func (f fileStore) find(server string) (dockerconfig.Login, error) {
+func (f fileStore) find(server string) (dockerconfig.Entry, error) {
 	logins, err := f.logins()
 	if err != nil {
-		return dockerconfig.Login{}, err
+		return dockerconfig.Entry{}, err
 	}
 	_, host, _ := credential.SplitURL(server)
 	i := dockerconfig.LookupAsDocker(logins, host)
@@ -106,7 +106,7 @@ func (f fileStore) find(server string) (dockerconfig.Login, error) {
 		i = dockerconfig.LookupAsDocker(logins, target.Host())
 	}
 	if i < 0 {
-		return dockerconfig.Login{}, credentials.NewErrCredentialsNotFound()
+		return dockerconfig.Entry{}, credentials.NewErrCredentialsNotFound()
 	}
 	return logins[i], nil
 }

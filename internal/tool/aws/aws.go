@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"credd/internal/failure"
 	"credd/internal/tool/wiring"
 	"credd/internal/userfile"
 )
@@ -121,7 +122,7 @@ func quoteWord(word string) string {
 	if plainWord.MatchString(word) || word == shellProbe {
 		return word
 	}
-	return commentSigns.Replace(userfile.ShellQuote(word))
+	return commentSigns.Replace(failure.ShellWord(word))
 }
 
 var creddCall = regexp.MustCompile(`(?:^|[/'"\s])credd['"]?\s(?:.*\s)?aws\s(?:.*\s)?['"]?([^\s'"]+)['"]?$`)

@@ -24,7 +24,7 @@ type authFile struct {
 
 // An authEntry is one member of "auths".
 type authEntry struct {
-	dockerconfig.Login
+	dockerconfig.Entry
 	entry *credfile.Login // nil for docker's mark of a login that a helper holds
 }
 

@@ -22,7 +22,7 @@ func (f *authFile) passOnLogins(c *wiring.Command, n wiring.Needs, want *Keys) {
 		logins := byHost[host]
 		chosen := logins[0]
 		if first := f.asDocker(serverOf(host)).First(); first.Exists() {
-			isFirst := func(l dockerconfig.Login) bool { return l.Server == first.Entry.Key }
+			isFirst := func(l dockerconfig.Entry) bool { return l.Server == first.Entry.Key }
 			chosen = logins[max(slices.IndexFunc(logins, isFirst), 0)]
 		}
 		c.Logins = append(c.Logins,
@@ -46,12 +46,12 @@ func (f *authFile) passOnLogins(c *wiring.Command, n wiring.Needs, want *Keys) {
 
 // servableLogins returns, by host, the inline logins that are in use and that a
 // helper can give. It leaves out the hosts that a rule names.
-func (f *authFile) servableLogins(notes *wiring.Notes, n wiring.Needs) map[string][]dockerconfig.Login {
+func (f *authFile) servableLogins(notes *wiring.Notes, n wiring.Needs) map[string][]dockerconfig.Entry {
 	hasRule := map[string]bool{}
 	for _, host := range Hosts(n) {
 		hasRule[normalHost(host)] = true
 	}
-	byHost := map[string][]dockerconfig.Login{}
+	byHost := map[string][]dockerconfig.Entry{}
 	for _, l := range f.Logins {
 		host, key := normalHost(l.Server), helper.HelperKey(l.Server)
 		_, notAHost := credential.ParseTarget(credential.Docker, l.Server)
@@ -73,19 +73,19 @@ func (f *authFile) servableLogins(notes *wiring.Notes, n wiring.Needs) map[strin
 	return byHost
 }
 
-func (f *authFile) note(notes *wiring.Notes, l dockerconfig.Login, fate string) {
+func (f *authFile) note(notes *wiring.Notes, l dockerconfig.Entry, fate string) {
 	notes.Addf("if the command needs it as it was, give that host a rule",
 		"under `credd run`, the login for %s in %s %s", l.Server, f.path, fate)
 }
 
 // isHubSession reports whether an entry is one of the tokens that `docker login`
 // keeps beside Docker Hub's login. They are not for the registry.
-func isHubSession(l dockerconfig.Login) bool {
+func isHubSession(l dockerconfig.Entry) bool {
 	rest, ok := strings.CutPrefix(l.Server, credential.DockerHubIndex)
 	return ok && rest != ""
 }
 
-func hasRepository(l dockerconfig.Login) bool {
+func hasRepository(l dockerconfig.Entry) bool {
 	target, _ := credential.ParseTarget(credential.Docker, l.Server)
 	return target.Path != nil
 }

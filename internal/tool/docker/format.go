@@ -115,7 +115,7 @@ func hasMore(entry jsondoc.Member, login credential.Credential) bool {
 	})
 }
 
-func setAddress(l *credfile.Login, entry dockerconfig.Login) {
+func setAddress(l *credfile.Login, entry dockerconfig.Entry) {
 	if isHubSession(entry) {
 		l.Unused = "it is a token of the docker command's own session with Docker Hub"
 		return

@@ -107,7 +107,7 @@ func noteCraneFallback(p *wiring.Plan, config string, want Keys) {
 		return
 	}
 	hidden := readAuthFile(fallback).Keys
-	hidden.Logins = slices.DeleteFunc(hidden.Logins, func(l dockerconfig.Login) bool {
+	hidden.Logins = slices.DeleteFunc(hidden.Logins, func(l dockerconfig.Entry) bool {
 		return want.Helpers[normalHost(l.Server)] == wiring.HelperName
 	})
 	if !hidden.isBlank() {

@@ -14,7 +14,7 @@ import (
 type Keys struct {
 	Store   string               `json:"credsStore,omitempty"`
 	Helpers map[string]string    `json:"credHelpers,omitempty"`
-	Logins  []dockerconfig.Login `json:"-"`
+	Logins  []dockerconfig.Entry `json:"-"`
 }
 
 // clone returns a copy whose store and helpers may be changed.
@@ -36,7 +36,7 @@ func (k Keys) keyring() string {
 
 // isInline reports whether the file itself holds the password. An entry without
 // one is docker's mark of a login that a helper holds.
-func isInline(l dockerconfig.Login) bool { return l.Credential.Password.IsSet() || l.Err != nil }
+func isInline(l dockerconfig.Entry) bool { return l.Credential.Password.IsSet() || l.Err != nil }
 
 // helperFor returns the helper that docker asks about a key, or "" if it takes the login
 // from the file itself. An empty one in credHelpers asks for that, whatever the store is.

@@ -215,8 +215,10 @@ func podmanFiles(home, config string) []string {
 		return []string{named}
 	}
 	files := append(sharedAuthFiles(home), config, filepath.Join(home, legacyName))
-	if os.Getenv("XDG_RUNTIME_DIR") == "" {
-		files = slices.Insert(files, 0, filepath.Join("/run/containers", strconv.Itoa(os.Getuid()), "auth.json"))
+	// Once root has run podman, the folder above is closed to others, who then have no file there.
+	inRun := filepath.Join("/run/containers", strconv.Itoa(os.Getuid()), "auth.json")
+	if os.Getenv("XDG_RUNTIME_DIR") == "" && userfile.Exists(inRun) {
+		files = slices.Insert(files, 0, inRun)
 	}
 	return files
 }

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/net/idna"
 
+	"credd/internal/failure"
 	"credd/internal/rule"
 	"credd/internal/tool/wiring"
-	"credd/internal/userfile"
 )
 
 // Tool is git.
@@ -36,7 +36,7 @@ func (s scope) always(rule.Pattern) scope { return s }
 // order it reads them, so those that only add a helper come first.
 func includeText(n wiring.Needs, bin string, scopeOf func(rule.Pattern) scope) string {
 	// A short name would cost git another process on each call.
-	program := userfile.ShellQuote(filepath.Join(bin, wiring.GitHelper))
+	program := failure.ShellWord(filepath.Join(bin, wiring.GitHelper))
 	helper := "\thelper = " + Quote("!"+program) + "\n"
 	var everywhere, hosts []string
 	if n.Remember {

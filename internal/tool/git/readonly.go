@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"credd/internal/failure"
 	"credd/internal/gitconfig"
-	"credd/internal/userfile"
 )
 
 // Config returns what git has outside any repository, which is all that applies when
@@ -48,7 +48,7 @@ func (m *Model) ReadOnlyHelpers() []Override {
 			overrides = append(overrides, Override{s.Key(), s.Value})
 		default:
 			script := fmt.Sprintf(onlyGet,
-				userfile.ShellQuote(HelperMark+s.Title()), userfile.ShellQuote(s.ShellCommand()+" get"))
+				failure.ShellWord(HelperMark+s.Title()), failure.ShellWord(s.ShellCommand()+" get"))
 			overrides = append(overrides, Override{s.Key(), script})
 		}
 	}
@@ -64,7 +64,7 @@ func OverrideVariable(overrides []Override) string {
 	const name = "GIT_CONFIG_PARAMETERS"
 	words := []string{os.Getenv(name)}
 	for _, o := range overrides {
-		words = append(words, userfile.ShellQuote(o.Key)+"="+userfile.ShellQuote(o.Value))
+		words = append(words, failure.ShellWord(o.Key)+"="+failure.ShellWord(o.Value))
 	}
 	return name + "=" + strings.TrimSpace(strings.Join(words, " "))
 }
