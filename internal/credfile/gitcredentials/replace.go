@@ -33,24 +33,27 @@ func Replace(text []byte, r Request, password credential.Secret) ([]byte, bool) 
 		} else {
 			e.Password = password
 		}
-		lines[e.Line-1] = renderWith(e, lineEnd(lines[e.Line-1]))
+		lines[e.Line-1] = withLogin(lines[e.Line-1], e)
 	}
 	return []byte(strings.Join(lines, "")), true
 }
 
+// withLogin returns a line that has a login, with e's in its place.
+func withLogin(line string, e Entry) string {
+	scheme, rest, _ := strings.Cut(line, "://")
+	authority, _, _ := strings.Cut(rest, "/")
+	return scheme + "://" + encode(e.Username, "") + ":" + encode(e.Password.Reveal(), "") +
+		rest[strings.LastIndexByte(authority, '@'):]
+}
+
 // Append returns text with a last line for e, so that the host's first account stays first.
 func Append(text []byte, e Entry) []byte {
-	kept := string(text)
-	first, _, _ := strings.Cut(kept, "\n")
-	end := lineEnd(first + "\n")
+	kept, end := string(text), "\n"
+	if strings.Contains(kept, "\r\n") {
+		end = "\r\n"
+	}
 	if kept != "" && !strings.HasSuffix(kept, "\n") {
 		kept += end
 	}
-	return []byte(kept + renderWith(e, end))
-}
-
-func lineEnd(line string) string { return line[len(strings.TrimRight(line, "\r\n")):] }
-
-func renderWith(e Entry, end string) string {
-	return strings.TrimSuffix(Render(e).Reveal(), "\n") + end
+	return []byte(kept + strings.TrimSuffix(Render(e).Reveal(), "\n") + end)
 }
