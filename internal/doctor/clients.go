@@ -56,6 +56,9 @@ type ruledURL struct {
 func (e *exam) ruledURLs() map[credential.Client][]ruledURL {
 	ruled, urls := map[credential.Client][]ruledURL{}, e.machine.URLs()
 	for _, client := range credential.Clients {
+		if len(e.needs.For(client)) == 0 {
+			continue
+		}
 		patterns := map[string]rule.Pattern{}
 		for _, pattern := range e.needs.For(client) {
 			patterns[pattern.Text] = pattern

@@ -61,7 +61,7 @@ func examine(t lab.T, rules int) [2]examination {
 		for range 3 {
 			tally := home.WriteFile(t, "gits", "")
 			began := time.Now()
-			if result := home.OnPath(home.Path("bin")).Run(t, "credd", "doctor"); result.Code != wantCode {
+			if result := home.OnPath(home.Path("bin")).Within(10*time.Minute).Run(t, "credd", "doctor"); result.Code != wantCode {
 				t.Fatalf("doctor exits with %d: %s", result.Code, result.Stderr)
 			}
 			times, e.gits = append(times, time.Since(began)), len(lab.ReadFile(t, tally))
@@ -70,7 +70,7 @@ func examine(t lab.T, rules int) [2]examination {
 		return e
 	}
 	before := measure(1)
-	home.MustRun(t, "credd", "setup")
+	home.MustRun(t, "credd", "setup", "--force")
 	after := measure(0)
 	home.MustRun(t, "credd", "stop")
 	return [2]examination{before, after}

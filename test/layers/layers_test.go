@@ -4,6 +4,7 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -103,6 +104,25 @@ func TestImportsRunOneWay(t *testing.T) {
 				t.Errorf("internal/%s imports %s, which is not below it", pkg, imported)
 			}
 		}
+	}
+}
+
+func TestTheGuideListsTheTopOfInternal(t *testing.T) {
+	guide, err := os.ReadFile("../../docs/development.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, table, _ := strings.Cut(string(guide), "| `cmd/*` |")
+	table, _, _ = strings.Cut(table, "\n\n")
+	var listed []string
+	for _, row := range strings.Split(table, "\n")[1:] {
+		for _, name := range strings.Split(strings.Split(row, "|")[1], ",") {
+			listed = append(listed, "../../internal/"+strings.Trim(name, " `"))
+		}
+	}
+	slices.Sort(listed)
+	if folders, _ := filepath.Glob("../../internal/*"); !slices.Equal(listed, folders) {
+		t.Errorf("the guide lists %v, and there are %v", listed, folders)
 	}
 }
 
