@@ -119,7 +119,8 @@ func (d *Daemon) answer(ctx context.Context, r *request) (err error) {
 		e.Trace, err = d.Broker.Store(ctx, ask)
 		r.response.Declined = e.Declined
 	case wire.Erase:
-		if e.Trace = d.Broker.Erase(ask); e.Refused != nil {
+		// `credd run` names a refusal itself, when its command has failed.
+		if e.Trace = d.Broker.Erase(ask); e.Refused != nil && !d.Private {
 			r.response.Notice = failure.Describe(e.Refused.Err())
 		}
 	case wire.List:

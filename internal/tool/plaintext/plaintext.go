@@ -68,12 +68,12 @@ var kinds = []kind{
 		// A value in braces is encrypted, and GitLab's token goes in a header.
 		"Maven", []string{"$HOME/.m2/settings.xml"},
 		`<!--(?s:.*?)-->|(<password>\s*(?:<!\[CDATA\[|[^\s<${])|-Token</name>\s*<value>\s*[^\s<${])`,
-		store + "write ${env.MAVEN_TOKEN} in its place, and use `credd run --env MAVEN_TOKEN=HOST`", "other-tools.md#maven",
+		store + "write ${env.MAVEN_REPO_TOKEN} in its place, and use `credd run --env MAVEN_REPO_TOKEN=HOST`", "other-tools.md#maven",
 	},
 	{
 		"gh", []string{"$XDG_CONFIG_HOME/gh/hosts.yml", "$GH_CONFIG_DIR/hosts.yml"},
 		`(^[ \t]*oauth_token:` + value + `)`,
-		store + "run `gh auth logout`, and use `credd run --env GH_TOKEN=HOST`", "other-tools.md#gh-and-glab",
+		store + "run `gh auth logout`, and use `credd run --env GH_TOKEN=HOST` or GH_ENTERPRISE_TOKEN", "other-tools.md#gh-and-glab",
 	},
 	{
 		// glab tags a token as null if it has replaced an empty value.

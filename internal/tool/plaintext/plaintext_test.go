@@ -3,6 +3,7 @@ package plaintext
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -81,6 +82,16 @@ func TestAVariableNamesAFurtherFile(t *testing.T) {
 		t.Setenv("CARGO_HOME", dir)
 		if finds := Search(home); len(finds) != want {
 			t.Errorf("with CARGO_HOME=%s, want %d: %v", dir, want, finds)
+		}
+	}
+}
+
+func TestEachRecipeIsInTheManual(t *testing.T) {
+	for _, k := range kinds {
+		page, anchor, _ := strings.Cut(k.page, "#")
+		text, err := os.ReadFile("../../../docs/" + page)
+		if err != nil || !regexp.MustCompile("(?im)^#+ "+strings.ReplaceAll(anchor, "-", " ")+"$").Match(text) {
+			t.Errorf("the manual has no %s: %v", k.page, err)
 		}
 	}
 }
