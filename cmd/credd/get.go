@@ -109,24 +109,17 @@ func printPullSecret(cmd *cobra.Command, client credential.Client, urls []string
 
 // printNetrc prints every login, or none if one of them fails.
 func printNetrc(cmd *cobra.Command, client credential.Client, urls []string) error {
-	var text strings.Builder
-	lines := map[string]credential.Secret{}
+	var lines netrc.Lines
 	for _, url := range urls {
 		machine, line, err := netrcLine(cmd, client, url)
+		if err == nil {
+			err = lines.Add(machine, line)
+		}
 		if err != nil {
 			return err
 		}
-		earlier, repeated := lines[machine]
-		switch {
-		case !repeated:
-			lines[machine] = line
-			text.WriteString(line.Reveal())
-		case !earlier.Equal(line):
-			return failure.Fault.Failf("%s has two logins, and netrc tells no ports or paths apart", machine).
-				WithHint("ask for one of its URLs at a time")
-		}
 	}
-	_, err := fmt.Print(text.String())
+	_, err := fmt.Print(lines.Text().Reveal())
 	return err
 }
 

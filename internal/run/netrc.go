@@ -46,7 +46,7 @@ func (h NetrcHost) machines() []string {
 // addNetrc gives the command a file with the hosts' logins, and then the user's own for
 // other machines. No machine is in both, since some clients take the first and some the last.
 func (r *resolver) addNetrc(ctx context.Context, hosts []NetrcHost) error {
-	text := netrcText{byName: map[string]credential.Secret{}}
+	var lines netrc.Lines
 	for _, host := range hosts {
 		flag := "--netrc " + host.Target.Origin()
 		found, err := r.logins.get(ctx, host.Address, flag)
@@ -54,18 +54,18 @@ func (r *resolver) addNetrc(ctx context.Context, hosts []NetrcHost) error {
 			err = checkOneRule(found.from, host)
 		}
 		if err == nil {
-			err = text.add(host, found.Credential)
+			err = host.addTo(&lines, found.Credential)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", flag, err)
 		}
 	}
 	home, _ := os.UserHomeDir() // without one there is no such file
-	own, err := ownEntries(netrc.Path(home), text.has, r.warn)
+	own, err := ownEntries(netrc.Path(home), lines.Has, r.warn)
 	if err != nil {
 		return err
 	}
-	path, stop, err := startHolder(credential.NewSecret(text.lines.String() + own.Reveal()))
+	path, stop, err := startHolder(credential.NewSecret(lines.Text().Reveal() + own.Reveal()))
 	if err != nil {
 		return failure.Fault.Failf("--netrc: cannot keep the file in memory: %v", err).
 			WithHint("it needs memfd_create, and this process's own /proc")
@@ -75,34 +75,18 @@ func (r *resolver) addNetrc(ctx context.Context, hosts []NetrcHost) error {
 	return nil
 }
 
-// netrcText is credd's part of the file.
-type netrcText struct {
-	lines  strings.Builder
-	byName map[string]credential.Secret // each machine's line
-}
-
-func (t *netrcText) add(host NetrcHost, login credential.Credential) error {
-	for _, machine := range host.machines() {
+func (h NetrcHost) addTo(lines *netrc.Lines, login credential.Credential) error {
+	for _, machine := range h.machines() {
 		line, err := netrc.FormatPlain(machine, login)
-		earlier, repeated := t.byName[machine]
-		switch {
-		case err != nil:
+		if err != nil {
 			return failure.Fault.Failf("%v", err).
 				WithHint("correct the secret or the rule's `username`, or give the login with --env")
-		case !repeated:
-			t.byName[machine] = line
-			t.lines.WriteString(line.Reveal())
-		case !earlier.Equal(line):
-			return failure.Fault.Failf("%s has two logins, and netrc tells no ports apart", machine).
-				WithHint("name one of its ports at a time")
+		}
+		if err := lines.Add(machine, line); err != nil {
+			return err
 		}
 	}
 	return nil
-}
-
-// has is true of any letter case, since machines includes each name in lower case.
-func (t *netrcText) has(e netrc.Entry) bool {
-	return t.byName[e.Machine].IsSet() || t.byName[strings.ToLower(e.Machine)].IsSet()
 }
 
 // ownEntries returns the entries of the user's file, less those that are replaced.

@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"credd/internal/credential"
+	"credd/internal/failure"
 )
 
 // Some releases of curl read a line into 4,096 bytes, and cut a longer one.
@@ -44,6 +45,37 @@ func FormatPlain(machine string, login credential.Credential) (credential.Secret
 	}
 	return line, err
 }
+
+// Lines is a file that is being put together, with one line for each machine.
+type Lines struct {
+	text      strings.Builder
+	byMachine map[string]credential.Secret
+}
+
+// Add appends a machine's line, unless that is there. It fails if the machine has another.
+func (l *Lines) Add(machine string, line credential.Secret) error {
+	earlier, repeated := l.byMachine[machine]
+	switch {
+	case repeated && earlier.Equal(line):
+		return nil
+	case repeated:
+		return failure.Fault.Failf("%s has two logins, and netrc tells no ports or paths apart", machine).
+			WithHint("ask for one of its URLs at a time")
+	case l.byMachine == nil:
+		l.byMachine = map[string]credential.Secret{}
+	}
+	l.byMachine[machine] = line
+	l.text.WriteString(line.Reveal())
+	return nil
+}
+
+// Has reports whether there is a line for an entry's machine, as written or in lower case.
+func (l *Lines) Has(e Entry) bool {
+	return l.byMachine[e.Machine].IsSet() || l.byMachine[strings.ToLower(e.Machine)].IsSet()
+}
+
+// Text returns the lines in the order in which they were added.
+func (l *Lines) Text() credential.Secret { return credential.NewSecret(l.text.String()) }
 
 // IsPlain reports whether every client reads a value as it stands. Python takes a
 // backslash for an escape even outside quotes.

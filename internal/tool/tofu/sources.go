@@ -1,10 +1,8 @@
 package tofu
 
 import (
-	"cmp"
 	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"credd/internal/credential"
@@ -81,7 +79,7 @@ func TerragruntHost(address string) string {
 // archiveSources returns the entry of the netrc file for a host with its port, or
 // else the default. No helper is asked.
 func (m *Model) archiveSources(host string) lookup.Sources {
-	file := cmp.Or(os.Getenv("NETRC"), filepath.Join(m.scope.Home, ".netrc"))
+	file := netrc.Path(m.scope.Home)
 	text, _ := userfile.Read(file) // most people have none
 	entries, _ := netrc.Parse(text)
 	for _, entry := range entries {
