@@ -5,7 +5,6 @@
 package plaintext
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"os"
@@ -146,10 +145,11 @@ func (k kind) firstSecret(path string) int {
 	if err != nil {
 		return 0
 	}
-	text, _ := userfile.Decode(raw) // what cannot be decoded has no match
-	for _, match := range regexp.MustCompile("(?im)"+k.pattern).FindAllSubmatchIndex(text, -1) {
+	decoded, _ := userfile.Decode(raw) // what cannot be decoded has no match
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))
+	for _, match := range regexp.MustCompile("(?im)"+k.pattern).FindAllStringSubmatchIndex(text, -1) {
 		if start := match[2]; start >= 0 {
-			return 1 + bytes.Count(text[:start], []byte("\n"))
+			return 1 + strings.Count(text[:start], "\n")
 		}
 	}
 	return 0

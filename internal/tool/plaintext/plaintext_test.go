@@ -59,7 +59,10 @@ func TestOnlyALineWithASecretIsFound(t *testing.T) {
 		{".netrc", "machine r.test\n login me password abc\n", 2},
 		{".netrc", "# machine r.test password sample\nmachine r.test login me\n", 0},
 	} {
-		for _, text := range []string{c.text, "\ufeff" + strings.ReplaceAll(c.text, "\n", "\r\n"), strings.TrimSpace(c.text)} {
+		for _, text := range []string{
+			c.text, strings.TrimSpace(c.text),
+			"\ufeff" + strings.ReplaceAll(c.text, "\n", "\r\n"), strings.ReplaceAll(c.text, "\n", "\r"),
+		} {
 			home := emptyHome(t)
 			write(t, filepath.Join(home, c.file), text)
 			line := 0
