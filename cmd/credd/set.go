@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -138,10 +139,10 @@ func setLogin(daemon control.Client, request control.SetRequest) error {
 	return printStored(report)
 }
 
-// readPassword drops the line ends that an editor, `echo` or a paste adds.
+// readPassword drops the line end and the blank lines that an editor, `echo` or a paste adds.
 func readPassword(in *os.File, host string) (credential.Secret, error) {
 	raw, err := readSecret(in, "New password or token for "+host)
-	text := strings.Trim(string(raw), "\r\n")
+	text := regexp.MustCompile(`^\s*[\r\n]|[\r\n]\s*$`).ReplaceAllString(string(raw), "")
 	refuse := func(cause, hint string) (credential.Secret, error) {
 		return credential.Secret{}, failure.Fault.Failf("%s, so nothing was stored", cause).WithHint("%s", hint)
 	}

@@ -98,7 +98,8 @@ func (s *snapshot) loginsAt(ctx context.Context, ask Ask) ([]heldLogin, error) {
 // follows reports whether l is to change together with first.
 func (l heldLogin) follows(first heldLogin) bool {
 	if !l.now.Found {
-		return l.sharesSecret(first) && !first.now.Found
+		// Beside a credentials file, a password would be for every host of the rule.
+		return l.sharesSecret(first) && !first.now.Found && !l.Rule.Shape.HasDocument(l.now.Data)
 	}
 	old, user := first.now.Credential, l.ask.Offered.Username
 	sameAccount := user == "" || user == old.Username || l.sharesSecret(first)

@@ -8,6 +8,7 @@ import (
 	"credd/internal/credential"
 	"credd/internal/credfile/gitcredentials"
 	"credd/internal/failure"
+	"credd/internal/userfile"
 )
 
 // Replace returns a copy of data from which Read would answer q with this password.
@@ -54,6 +55,9 @@ func (s Spec) replaceLine(
 	a := q.address()
 	request := gitcredentials.Request{Scheme: a.Scheme, Host: a.Host, Path: a.Path, Username: q.Username}
 	for _, d := range docs {
+		if err := userfile.CheckLineEnds(d.text()); err != nil {
+			return nil, brokenDocument(d.field, err)
+		}
 		if text, found := gitcredentials.Replace(d.text(), request, password); found {
 			return d.set(data, text)
 		}

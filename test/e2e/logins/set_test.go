@@ -54,6 +54,7 @@ func TestSetChangesTheLoginAndNothingElse(t *testing.T) {
 		{"first.test --username me", nil, lab.Data{"username": "me", "password": "n@w"}},
 		{"two.test --username al", file(others + "https://al:old@two.test\r\n"), file(others + "https://al:n%40w@two.test\r\n")},
 		{"added.test --username al", file("https://bob:b@added.test"), file("https://bob:b@added.test\nhttps://al:n%40w@added.test\n")},
+		{"host.test", file(others), file(others + "https://oauth2:n%40w@host.test\r\n")},
 		{"coded.test", encoded(others + "https://al:old@coded.test"), encoded(others + "https://al:n%40w@coded.test")},
 		{"all.test", file("https://al:old@all.test/a\nhttps://al:own@all.test/b\nhttps://al:old@all.test/c\n"),
 			file("https://al:n%40w@all.test/a\nhttps://al:own@all.test/b\nhttps://al:n%40w@all.test/c\n")},
@@ -72,7 +73,7 @@ func TestSetChangesTheLoginAndNothingElse(t *testing.T) {
 
 func TestSetTakesAValueAsPeopleSaveIt(t *testing.T) {
 	r := newWriter(t, byHost)
-	for _, form := range []string{"%s", "%s\n", "%s\r\n", "\ufeff%s\r\n\r\n"} {
+	for _, form := range []string{"%s", "%s\n", "%s\r\n", "\ufeff\r\n%s\r\n \r\n"} {
 		password := lab.Canary()
 		r.Stdin(fmt.Sprintf(form, password)).MustRun(t, "credd", "set", "HTTPS://Forge.test/")
 		mustHold(t, r, "forge.test", lab.Data{"password": password})
