@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -140,6 +141,8 @@ func TestWhatACallerSendsIsNotQuoted(t *testing.T) {
 		words := strings.Fields(c.command)
 		r.Stdin(strings.ReplaceAll(c.input, "CANARY", canary)).Run(t, words[0], words[1:]...)
 	}
+	// tofu's own file is the one place for a token that Vault does not take.
+	lab.Must(t, os.Remove(r.Path(".terraform.d/credentials.tfrc.json")))
 	stranger := r.connect(t)
 	_, err := io.WriteString(stranger, canary)
 	lab.Must(t, err)
