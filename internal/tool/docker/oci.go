@@ -1,10 +1,6 @@
 package docker
 
-import (
-	"path/filepath"
-
-	"credd/internal/tool/lookup"
-)
+import "credd/internal/tool/lookup"
 
 // An Offer is a source for tofu's OCI repositories, and how closely it fits one. tofu
 // takes the closest of all that it is offered, and of equals the first.
@@ -47,5 +43,5 @@ func (m *Model) OffersToTofu(path, host, repository string) []Offer {
 // Err returns why a file of docker's format cannot be read, or nil.
 func (m *Model) Err(path string) error { return m.file(path).err }
 
-// IsPodmans reports whether one of [TofuFiles] is podman's, which docker's wiring leaves alone.
-func IsPodmans(path string) bool { return filepath.Base(path) != configName }
+// IsConfig reports whether a file is the one that docker reads, and so the one that is wired.
+func (m *Model) IsConfig(path string) bool { return m.file(path) == m.own }

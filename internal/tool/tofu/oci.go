@@ -89,15 +89,15 @@ func (m *Model) ociErr() error {
 	return err
 }
 
-// Displaced returns podman's login for a host, if tofu takes that. The block that
-// sends tofu to credd for the host comes before it, while podman goes on using it.
+// Displaced returns the login that tofu takes for a host from a file that docker does not
+// read, such as podman's. The block that sends tofu to credd for the host comes before it.
 func (m *Model) Displaced(client credential.Client, pattern rule.Pattern) []lookup.Displaced {
 	host, _ := pattern.ExactHost()
 	if client != credential.Docker || !pattern.IsOneHost() || !m.hasTofu {
 		return nil
 	}
 	first := m.ociSources(credential.Address{Host: host}).First()
-	if first.Kind != lookup.Entry || !docker.IsPodmans(first.Entry.File) {
+	if first.Kind != lookup.Entry || m.docker.IsConfig(first.Entry.File) {
 		return nil
 	}
 	return []lookup.Displaced{{Source: first, OnlyFor: "tofu's oci:// modules"}}

@@ -233,3 +233,20 @@ func TestDoctorsFixTakesWildcardRulesToSkopeo(t *testing.T) {
 	mustFindNothing(t, l.User)
 	finding(t, l.Env("DOCKER_BUILDKIT=0"), doctor.Warn, "legacy builder")
 }
+
+// A git that takes a header gives the other helper no password, and so still gets its login.
+func TestDoctorFailsAnotherHelperOnlyWhereGitGetsNoLogin(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	l.MustRun(t, "credd", "setup", "--rule", l.rule)
+	l.WriteFile(t, ".gitconfig", lab.ReadFile(t, l.Path(".gitconfig"))+"[credential]\n\thelper = store\n")
+	repository := l.forge.AddRepo(t, "team/app", nil)
+	for _, version := range lab.GitVersions {
+		u := l.Git(t, version)
+		fetch, report := u.Run(t, "git", "ls-remote", repository), u.Run(t, "credd", "doctor")
+		lab.MustContain(t, report.Stdout, `the helper "store"`)
+		if (fetch.Code == 0) != (report.Code == 0) || (fetch.Code == 0) == (version == "2.39") {
+			t.Errorf("with git %s: %v\n%v", version, fetch, report)
+		}
+	}
+}

@@ -41,3 +41,14 @@ func TestALoginThatCreddsHelperKeptMoves(t *testing.T) {
 
 	h.mustFinish(t, []use{{s, "docker", "dora", password}, {s, "crane", "dora", password}, {s, "skopeo", "dora", password}})
 }
+
+// tofu reads ~/.docker/config.json whatever DOCKER_CONFIG says.
+func TestTofuKeepsItsLoginFromAConfigThatDockerDoesNotRead(t *testing.T) {
+	t.Parallel()
+	h, s, dockers, tofus := newHome(t), newSite(t), lab.Canary(), lab.Canary()
+	h.User = h.Env("DOCKER_CONFIG=" + h.Path("work"))
+	lab.Files{"work/config.json": auths(s.Host, auth("dora", dockers)), dockerFile: auths(s.Host, auth("tom", tofus))}.Write(t, h.Home)
+
+	lab.MustContain(t, h.mustImport(t, "--remove").Stdout, "which tofu's oci:// modules use")
+	h.mustLogInAs(t, use{s, "docker", "dora", dockers}, use{s, "tofu from a registry", "tom", tofus})
+}
