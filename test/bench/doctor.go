@@ -33,7 +33,7 @@ func doctors(t lab.T, _ *rig) []row {
 	return rows
 }
 
-// An examination is the median time of a doctor, and its number of gits.
+// An examination is the time that one doctor takes, and its number of gits.
 type examination struct {
 	took time.Duration
 	gits int
@@ -56,21 +56,15 @@ func examine(t lab.T, rules int) [2]examination {
 	counting := home.WriteFile(t, "bin/git", "#!/bin/sh\necho >>\"$HOME/gits\"\nexec '"+lab.Tool(t, "git")+"' \"$@\"\n")
 	lab.Must(t, os.Chmod(counting, 0o755))
 
-	measure := func(wantCode int) (e examination) {
-		var times []time.Duration
-		for range 3 {
-			tally := home.WriteFile(t, "gits", "")
-			began := time.Now()
-			if result := home.OnPath(home.Path("bin")).Within(10*time.Minute).Run(t, "credd", "doctor"); result.Code != wantCode {
-				t.Fatalf("doctor exits with %d: %s", result.Code, result.Stderr)
-			}
-			times, e.gits = append(times, time.Since(began)), len(lab.ReadFile(t, tally))
+	measure := func(wantCode int) examination {
+		tally, began := home.WriteFile(t, "gits", ""), time.Now()
+		if result := home.OnPath(home.Path("bin")).Within(10*time.Minute).Run(t, "credd", "doctor"); result.Code != wantCode {
+			t.Fatalf("doctor exits with %d: %s", result.Code, result.Stderr)
 		}
-		e.took = median(times)
-		return e
+		return examination{time.Since(began), len(lab.ReadFile(t, tally))}
 	}
 	before := measure(1)
-	home.MustRun(t, "credd", "setup", "--force")
+	home.MustRun(t, "credd", "setup")
 	after := measure(0)
 	home.MustRun(t, "credd", "stop")
 	return [2]examination{before, after}

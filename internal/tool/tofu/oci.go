@@ -10,16 +10,19 @@ import (
 	"credd/internal/credential"
 	"credd/internal/credfile/dockerconfig"
 	"credd/internal/credfile/tofurc"
+	"credd/internal/failure"
 	"credd/internal/rule"
 	"credd/internal/tool/docker"
 	"credd/internal/tool/lookup"
+	"credd/internal/userfile"
 )
 
 // ociSources follows tofu, which takes whatever fits a repository most closely, from
 // its own config and from docker's and podman's files. Of equals it prefers its own.
 func (m *Model) ociSources(address credential.Address) lookup.Sources {
 	offers := m.ownOffers(address)
-	for _, file := range m.ambientFiles() {
+	files, _ := m.ambientFiles()
+	for _, file := range files {
 		offers = append(offers, m.docker.OffersToTofu(file, address.Host, address.Path)...)
 	}
 	slices.SortStableFunc(offers, func(a, b docker.Offer) int { return b.Fit - a.Fit })
@@ -61,8 +64,9 @@ func (m *Model) blockSources(block *tofurc.OCIBlock, file, server string) lookup
 	return lookup.Sources{{Kind: lookup.Setting, What: "the oci_credentials block", Place: file, Login: login}}
 }
 
-// ambientFiles returns the files of docker's format that tofu reads.
-func (m *Model) ambientFiles() []string {
+// ambientFiles returns the files of docker's format that tofu reads, and the config
+// that names them, unless they are the usual ones.
+func (m *Model) ambientFiles() (_ []string, namedBy string) {
 	for _, file := range m.configs[OpenTofu].files {
 		block := file.settings.OCIDefault
 		if block.Files == nil && (block.Discover == nil || *block.Discover) {
@@ -75,16 +79,21 @@ func (m *Model) ambientFiles() []string {
 			}
 			named = append(named, name)
 		}
-		return named
+		return named, file.Path
 	}
-	return docker.TofuFiles(m.scope.Home)
+	return docker.TofuFiles(m.scope.Home), ""
 }
 
 // ociErr returns why tofu cannot read a file in which it looks for OCI logins, or nil.
 func (m *Model) ociErr() error {
 	err := m.configs[OpenTofu].err
-	for _, file := range m.ambientFiles() {
+	files, namedBy := m.ambientFiles()
+	for _, file := range files {
 		err = cmp.Or(err, m.docker.Err(file))
+		if err == nil && namedBy != "" && !userfile.Exists(file) {
+			err = failure.Fault.Failf("tofu fetches no oci:// module, since %s is missing", file).
+				WithHint("take it out of docker_style_config_files in %s", namedBy)
+		}
 	}
 	return err
 }

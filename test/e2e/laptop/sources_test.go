@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"credd/internal/credential"
@@ -88,9 +89,10 @@ func compareSources(t *testing.T, scatter func(*home), probesOf func(*home) []pr
 	t.Parallel()
 	forge := lab.NewForge(t)
 	var sentOne sync.Map // by program
+	var tried atomic.Uint64
 	t.Cleanup(func() {
 		sentOne.Range(func(program, sent any) bool {
-			if sent == false && *sourceHomes > 1 {
+			if !sent.(bool) && tried.Load() == *sourceHomes { // -run may pick one home
 				t.Errorf("in no home did %s send a login", program)
 			}
 			return true
@@ -99,6 +101,7 @@ func compareSources(t *testing.T, scatter func(*home), probesOf func(*home) []pr
 	for seed := range *sourceHomes {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
+			tried.Add(1)
 			w := &witness{}
 			h := &home{lab.NewUser(t), t, rand.New(rand.NewPCG(seed, 1)), nil, map[string]entry{}}
 			h.hosts, h.User = []string{w.listen(t, forge), w.listen(t, forge)}, h.OnPath(h.Path("bin"))
@@ -205,7 +208,11 @@ func listSources(args []string) {
 	machine := tool.Read(lookup.Scope{Home: os.Getenv("HOME")})
 	lists := make([][]listedSource, len(args)/2)
 	for i := range lists {
-		for _, s := range machine.Program(args[2*i]).Sources(args[2*i+1]) {
+		program := machine.Program(args[2*i])
+		if program.Err != nil {
+			continue // it stops before it sends anything
+		}
+		for _, s := range program.Sources(args[2*i+1]) {
 			listed := listedSource{s.Kind, s.What, s.Place, "", s.Login.Username, s.Login.Password.Reveal(), s.Command, s.Servers}
 			if s.Entry != nil {
 				listed.File, listed.Key = s.Entry.File, s.Entry.Key
