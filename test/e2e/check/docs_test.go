@@ -22,7 +22,26 @@ func TestThePagesCommandsRun(t *testing.T) {
 	}
 }
 
-func TestEachHeadingIsWhatARealClientSays(t *testing.T) {
+func TestThePagesReportIsPrintedAndItsFixWorks(t *testing.T) {
+	t.Parallel()
+	l, forge := newLaptop(t), lab.NewForge(t)
+	rule := l.rule(t, forge.Host, lab.Canary())
+	policy := l.Vault.Policy(t, `path "`+l.KV+`/*" { capabilities = ["read", "update"] }`)
+	l.WriteFile(t, ".vault-token", l.Vault.Token(t, lab.Grant{Policies: []string{policy}}))
+	l.setup(t, rule)
+	repo := l.Project(t, lab.RootModule(forge.AddModule(t, "team/net/aws")))
+	report := strings.NewReplacer("gitlab.example.com", forge.Host, "secret/ci/gitlab", pathOf(rule)).
+		Replace(lab.Examples(t, page, "text", 1)[0])
+
+	// The columns' widths and the rule's place differ from one machine to the next.
+	varies := regexp.MustCompile(`(\s|\(rule at [^)]*\))+`)
+	lab.MustContain(t, varies.ReplaceAllString(repo.MustFail(t, "credd", "check").Stdout, " "), varies.ReplaceAllString(report, " "))
+	_, fix, _ := strings.Cut(report, "fix: ")
+	repo.Stdin(forge.Password()).MustRun(t, "sh", "-ec", fix)
+	repo.MustRun(t, "credd", "check")
+}
+
+func TestEachErrorOnThePageIsWhatARealClientSays(t *testing.T) {
 	t.Parallel()
 	l, g, stale, unruled := newLaptop(t), newGitLab(t), lab.NewForge(t), lab.NewForge(t)
 	good, untrusted := lab.NewForge(t), projectAt(serve(t, lab.NewCA(t), unruled), "team/app")
@@ -54,14 +73,13 @@ func TestEachHeadingIsWhatARealClientSays(t *testing.T) {
 		"basic credential not found":              tofu(unknown.oci),
 		"certificate signed by unknown authority": tofu(untrusted.module),
 	}
-	ofClients, _, _ := strings.Cut(lab.ReadFile(t, lab.Checkout(t)+"/"+page), "\n## credd says")
-	headings := regexp.MustCompile("(?m)^### `(.*)`$").FindAllStringSubmatch(ofClients, -1)
-	if len(headings) != len(said) {
-		t.Errorf("the page has %d errors, and this test %d", len(headings), len(said))
+	rows := regexp.MustCompile("(?m)^\\| `([^`]*)` \\|").FindAllStringSubmatch(lab.ReadFile(t, lab.Checkout(t)+"/"+page), -1)
+	if len(rows) != len(said) {
+		t.Errorf("the page has %d errors, and this test %d", len(rows), len(said))
 	}
-	for _, heading := range headings {
-		if result := said[heading[1]]; !strings.Contains(strings.Join(strings.Fields(result.Stderr), " "), heading[1]) {
-			t.Errorf("want %q from %v", heading[1], result)
+	for _, row := range rows {
+		if result := said[row[1]]; !strings.Contains(strings.Join(strings.Fields(result.Stderr), " "), row[1]) {
+			t.Errorf("want %q from %v", row[1], result)
 		}
 	}
 }

@@ -76,7 +76,7 @@ const (
 
 func configExample(t *testing.T, index int) string {
 	t.Helper()
-	return lab.Examples(t, "docs/cloud.md", "hcl", 3)[index]
+	return lab.Examples(t, "docs/cloud.md", "hcl", 8)[index] // package lifetime runs the last five
 }
 
 func commandExample(t *testing.T, index int) string {

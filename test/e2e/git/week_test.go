@@ -55,7 +55,7 @@ func signOnWithGitea(t *testing.T, vault *lab.Vault, gitea *lab.Gitea, teamPolic
 func TestAPersonsWeek(t *testing.T) {
 	t.Parallel()
 	gitea, vault, registry := lab.SharedGitea(t), lab.NewVault(t), lab.NewForge(t)
-	scripts := lab.Examples(t, "docs/logins.md", "sh", 7)
+	scripts := lab.Examples(t, "docs/logins.md", "sh", 6)
 	signOnWithGitea(t, vault, gitea, scripts[0], scripts[1])
 
 	account := gitea.NewAccount(t)
@@ -98,7 +98,7 @@ func TestAPersonsWeek(t *testing.T) {
 		here.MustRun(t, "tofu", "init")
 	}
 
-	dayOne := user.Start(t, "sh", "-ec", strings.ReplaceAll(scripts[2], "alice", account.Name))
+	dayOne := user.Start(t, "sh", "-ec", strings.ReplaceAll(lab.Examples(t, "docs/laptop.md", "sh", 6)[0], "alice", account.Name))
 	account.SignIn(t, browser.Next(t, dayOne))
 	imported := dayOne.Wait(t).Must(t).Stderr
 	mustNameTheRest(imported)

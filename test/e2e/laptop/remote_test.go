@@ -31,7 +31,7 @@ func newFarBox(t *testing.T, l laptop) farBox {
 
 	host, port, _ := strings.Cut(server.Host, ":")
 	guide := strings.NewReplacer("box.example.com", host, "/home/me/.credd.sock", far.socket, "/run/user/1000", l.RuntimeDir).
-		Replace(lab.Examples(t, "docs/laptop.md", "ssh-config", 1)[0])
+		Replace(lab.Examples(t, "docs/wiring.md", "ssh-config", 1)[0])
 	config := lab.TempFile(t, "config", server.Config(t)+guide)
 	far.connect = func() *lab.Process {
 		ssh := l.Start(t, "ssh", "-F", config, "-N", "-i", key.File, "-p", port, server.User+"@"+host)

@@ -15,7 +15,7 @@ import (
 	"credd/test/lab"
 )
 
-// recipes has a test for each section of docs/engines.md that has an HCL block.
+// recipes has a test for each section under "Other engines" in docs/cloud.md.
 var recipes = map[string]func(*testing.T, *kitchen){
 	"GitHub App":      gitHubApp,
 	"GitLab":          gitLab,
@@ -27,8 +27,9 @@ var recipes = map[string]func(*testing.T, *kitchen){
 func TestTheRecipesInTheDocs(t *testing.T) {
 	t.Parallel()
 	block := regexp.MustCompile("(?s)```hcl\n(rule \"([^\"/]+).*?)```")
-	page, found := lab.ReadFile(t, lab.Checkout(t)+"/docs/engines.md"), 0
-	for section := range strings.SplitSeq(page, "\n## ") {
+	_, page, _ := strings.Cut(lab.ReadFile(t, lab.Checkout(t)+"/docs/cloud.md"), "\n## Other engines\n")
+	found := 0
+	for section := range strings.SplitSeq(page, "\n### ") {
 		title, _, _ := strings.Cut(section, "\n")
 		match := block.FindStringSubmatch(section)
 		if match == nil || recipes[title] == nil {

@@ -23,7 +23,7 @@ func (r *rig) asAdmin(t *testing.T, admin lab.User, script string, replacements 
 
 const (
 	loginsPage                          = "docs/logins.md"
-	loginsPageScripts, loginsPageBlocks = 7, 4
+	loginsPageScripts, loginsPageBlocks = 6, 4
 )
 
 // TestLoginsPage covers the sections after that on the browser.
@@ -39,38 +39,44 @@ func TestLoginsPage(t *testing.T) {
 		r.Vault.Write(t, "auth/userpass/users/dev", lab.Data{"password": password, "token_policies": r.Policy})
 		r.serve(t)
 		// A person would be asked for the password.
-		r.Stdin(password).MustRun(t, "sh", "-ec", strings.Replace(scripts[3], " |", " password=- |", 1))
+		r.Stdin(password).MustRun(t, "sh", "-ec", strings.Replace(scripts[2], " |", " password=- |", 1))
 		r.clone(t).Must(t)
 		r.MustNotLeak(t, r.lastToken(t))
 	})
 	t.Run("aws", func(t *testing.T) {
 		r := newRig(t)
-		r.asAdmin(t, lab.NewUser(t), scripts[4])
+		r.asAdmin(t, lab.NewUser(t), scripts[3])
 		r.tryLogin(t, blocks[1], r.EC2(t).Env...).Must(t)
 	})
 	t.Run("gcp", func(t *testing.T) {
 		r, admin := newRig(t), lab.NewUser(t)
 		admin.WriteFile(t, "vault-service-account.json", r.Cloud.Google.KeyFile)
-		r.asAdmin(t, admin, scripts[5], "ci@acme.iam.gserviceaccount.com", lab.GoogleAccount)
+		r.asAdmin(t, admin, scripts[4], "ci@acme.iam.gserviceaccount.com", lab.GoogleAccount)
 		r.tryLogin(t, blocks[2], r.GKE(t).Env...).Must(t)
 	})
 	t.Run("azure", func(t *testing.T) {
 		r := newRig(t)
 		r.asAdmin(t, lab.NewUser(t).Env("TENANT_ID="+lab.AzureTenant, "PRINCIPAL_ID="+lab.AzurePrincipal,
-			"CLIENT_ID="+lab.AzureClientID, "CLIENT_SECRET="+r.Cloud.Azure.ClientSecret), scripts[6])
+			"CLIENT_ID="+lab.AzureClientID, "CLIENT_SECRET="+r.Cloud.Azure.ClientSecret), scripts[5])
 		r.tryLogin(t, blocks[3], r.AKS(t).Env...).Must(t)
 	})
 }
 
 func TestCIPage(t *testing.T) {
 	t.Parallel()
-	scripts := lab.Examples(t, "docs/ci.md", "sh", 2)
+	scripts := lab.Examples(t, "docs/ci.md", "sh", 3)
 	pipelines := lab.Examples(t, "docs/ci.md", "yaml", 2)
+	// The page's first step replaces the rig's own secret and policy.
+	prepare := func(t *testing.T, r *rig, role string) {
+		t.Helper()
+		r.asAdmin(t, lab.NewUser(t).Stdin(r.forge.Rotate()+"\n"), scripts[0]+role,
+			"secret/ci/git", r.KV+"/forge", "policy write credd", "policy write "+r.Policy)
+	}
 
 	t.Run("GitLab", func(t *testing.T) {
 		r := newRig(t)
 		issue := r.Cloud.Issuer(t, "gitlab.example.com")
-		r.asAdmin(t, lab.NewUser(t), scripts[0])
+		prepare(t, r, scripts[1])
 
 		var jobs map[string]struct {
 			IDTokens  map[string]struct{ Aud string } `json:"id_tokens"`
@@ -97,7 +103,7 @@ func TestCIPage(t *testing.T) {
 	t.Run("GitHub", func(t *testing.T) {
 		r := newRig(t)
 		identity := r.Actions(t)
-		r.asAdmin(t, lab.NewUser(t), scripts[1])
+		prepare(t, r, scripts[2])
 
 		var workflow struct {
 			Permissions map[string]string

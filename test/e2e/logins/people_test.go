@@ -23,7 +23,7 @@ type person struct {
 func TestTwoPeopleFollowTheLoginsPage(t *testing.T) {
 	t.Parallel()
 	scripts := lab.Examples(t, loginsPage, "sh", loginsPageScripts)
-	teamPolicy, browserRole, dayOne := scripts[0], scripts[1], scripts[2]
+	teamPolicy, browserRole, dayOne := scripts[0], scripts[1], lab.Examples(t, "docs/laptop.md", "sh", 6)[0]
 	vault := lab.NewVault(t)
 	provider := vault.OIDCAuth(t, lab.Grant{})
 	client := vault.Read(t, "identity/oidc/client/"+provider.Mount)
@@ -40,7 +40,7 @@ func TestTwoPeopleFollowTheLoginsPage(t *testing.T) {
 	company := admin.WriteFile(t, "company.hcl", lab.Rule(team.Host, "secret/ci/gitlab"))
 	admin.MustRun(t, "sh", "-ec", teamPolicy+here(browserRole))
 
-	// Alice starts from the page's commands, and Bob from its auth block.
+	// Alice starts from the laptop guide's commands, and Bob from the page's auth block.
 	var people []person
 	for _, name := range []string{"alice", "bob"} {
 		p := person{User: lab.NewUser(t).Env(vault.Env("")...), name: name, forge: lab.NewForge(t)}

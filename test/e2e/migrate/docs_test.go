@@ -9,13 +9,12 @@ import (
 	"credd/test/lab"
 )
 
-// TestDocs runs the page's commands, with the lab's names in place of the examples.
+// TestDocs runs the commands for moving in and out, with the lab's names in place of the examples.
 func TestDocs(t *testing.T) {
 	t.Parallel()
-	const page = "docs/migrating.md"
-	scripts := lab.Examples(t, page, "sh", 6)
-	moveIn, secrets, hostless, include, upgrade, uninstall :=
-		scripts[0], scripts[1], scripts[2], scripts[3], scripts[4], scripts[5]
+	scripts, install := lab.Examples(t, "docs/migrating.md", "sh", 3), lab.Examples(t, "docs/install.md", "sh", 4)
+	moveIn, secrets, hostless, upgrade, uninstall := scripts[0], scripts[1], scripts[2], install[2], install[3]
+	include, shared := lab.Examples(t, "docs/config.md", "sh", 1)[0], lab.Examples(t, "docs/config.md", "hcl", 3)[0]
 	start := func(t *testing.T) (*home, site, func(string) string) {
 		t.Parallel()
 		h, s := newHome(t), newSite(t)
@@ -55,7 +54,7 @@ func TestDocs(t *testing.T) {
 
 	t.Run("include", func(t *testing.T) {
 		h, s, local := start(t)
-		company := lab.Files{"etc/company/main.hcl": local(lab.Examples(t, page, "hcl", 1)[0])}
+		company := lab.Files{"etc/company/main.hcl": local(shared)}
 		company.Write(t, h.Home)
 		password, own := h.Put(t, "ci/gitlab"), lab.Canary()
 		h.MustRun(t, "sh", "-ec", local(include))

@@ -104,7 +104,7 @@ func TestMetricsAndLogTellWhatHappened(t *testing.T) {
 			t.Errorf("the metrics hold %s", lab.Redact(private))
 		}
 	}
-	manual := lab.ReadFile(t, filepath.Join(lab.Checkout(t), "docs/metrics.md"))
+	manual := lab.ReadFile(t, filepath.Join(lab.Checkout(t), "docs/daemon.md"))
 	for _, name := range regexp.MustCompile(`# TYPE (credd_\w+)`).FindAllStringSubmatch(text, -1) {
 		lab.MustContain(t, manual, "`"+name[1]+"`")
 	}
