@@ -129,10 +129,11 @@ func setLogin(daemon control.Client, request control.SetRequest) error {
 	if err := daemon.CheckLogin(vault); err != nil {
 		return err
 	}
-	if request.Password.Secret, err = readPassword(os.Stdin, e.Host); err != nil {
+	password, err := readPassword(os.Stdin, e.Host)
+	if err != nil {
 		return err
 	}
-	report, err := daemon.Set(request)
+	report, err := daemon.Set(request, password)
 	if err != nil {
 		return err
 	}

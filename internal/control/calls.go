@@ -1,8 +1,6 @@
 package control
 
 import (
-	"encoding/json"
-
 	"credd/internal/credential"
 	"credd/internal/wire"
 )
@@ -21,8 +19,8 @@ const (
 
 // A Call is one thing that credd's commands ask of the daemon. Its types tie the
 // client to the daemon's handler. Both travel as JSON, in which a
-// credential.Secret is blank: a reply's secret goes in wire.Response.Credential,
-// where the daemon sees and logs it.
+// credential.Secret is blank: a request's secret goes in wire.Request.Offered, and a
+// reply's in wire.Response.Credential, where the daemon sees and logs it.
 type Call[Request, Reply any] struct {
 	Name   wire.Op
 	Access Access
@@ -41,9 +39,9 @@ var (
 
 	Flush = Call[credential.Address, None]{"flush", OwnersUID}
 
-	GiveToken   = Call[TokenRequest, None]{"give-token", OwnersSocket}
-	BeginLogin  = Call[BeginLoginRequest, wire.BrowserStart]{"begin-login", OwnersSocket}
-	FinishLogin = Call[FinishLoginRequest, None]{"finish-login", OwnersSocket}
+	GiveToken   = Call[VaultRequest, None]{"give-token", OwnersSocket}
+	BeginLogin  = Call[VaultRequest, wire.BrowserStart]{"begin-login", OwnersSocket}
+	FinishLogin = Call[VaultRequest, None]{"finish-login", OwnersSocket}
 	LendToken   = Call[LendRequest, None]{"lend-token", OwnersSocket}
 	Set         = Call[SetRequest, wire.SetReport]{"set", OwnersSocket}
 	Logout      = Call[VaultRequest, wire.Leftovers]{"logout", OwnersSocket}
@@ -76,45 +74,12 @@ type ProbeRequest struct {
 // Vault has the empty name.
 type VaultRequest struct{ Vault string }
 
-// A TokenRequest hands over a Vault token.
-type TokenRequest struct {
-	Vault string
-	Token Sent
-}
-
-// A BeginLoginRequest holds the nonce that ties a browser's login to its command.
-type BeginLoginRequest struct {
-	Vault string
-	Nonce Sent
-}
-
-// A FinishLoginRequest holds the query that the browser brought back.
-type FinishLoginRequest struct {
-	Vault    string
-	Callback Sent
-}
-
 // A LendRequest describes the borrower's Vault.
 type LendRequest struct{ Vault, Address, Namespace string }
 
-// A SetRequest holds a login to store. With no username, the stored one stays.
+// A SetRequest says whose password to store. With no username, the stored one stays.
 type SetRequest struct {
 	AddressRequest
 	Username string
-	Password Sent
 	Path     string // in the default Vault, for a host that has no rule yet
-}
-
-// Sent is a secret in a request. It prints as any other, but its JSON is the secret itself.
-type Sent struct{ credential.Secret }
-
-// MarshalJSON uses bytes, since a JSON string cannot hold all that a secret can.
-func (s Sent) MarshalJSON() ([]byte, error) { return json.Marshal([]byte(s.Reveal())) }
-
-// UnmarshalJSON is the reverse of MarshalJSON.
-func (s *Sent) UnmarshalJSON(text []byte) error {
-	var revealed []byte
-	err := json.Unmarshal(text, &revealed)
-	s.Secret = credential.NewSecret(string(revealed))
-	return err
 }

@@ -64,7 +64,7 @@ func (c Client) AWSKeys(profile string) (credential.Credential, error) {
 func (c Client) Peek(
 	client credential.Client, address credential.Address,
 ) (_ credential.Credential, found, mints bool, _ error) {
-	reply, login, err := Peek.exchange(c, AddressRequest{client, address})
+	reply, login, err := Peek.exchange(c, AddressRequest{client, address}, credential.Secret{})
 	return login, reply.Found, reply.Mints, err
 }
 
@@ -118,15 +118,17 @@ func (c Client) GiveToken(vault string, token credential.Secret) error {
 	if err := c.startForLogin(); err != nil {
 		return err
 	}
-	return GiveToken.do(c, TokenRequest{vault, Sent{token}})
+	_, _, err := GiveToken.exchange(c, VaultRequest{vault}, token)
+	return err
 }
 
-// BeginLogin starts a login in the browser.
+// BeginLogin starts a login in the browser, which the nonce ties to this command.
 func (c Client) BeginLogin(vault string, nonce credential.Secret) (wire.BrowserStart, error) {
 	if err := c.startForLogin(); err != nil {
 		return wire.BrowserStart{}, err
 	}
-	return BeginLogin.ask(c, BeginLoginRequest{vault, Sent{nonce}})
+	start, _, err := BeginLogin.exchange(c, VaultRequest{vault}, nonce)
+	return start, err
 }
 
 // startForLogin is Start, but it replaces a personal daemon that can take no login,
@@ -147,19 +149,23 @@ func (c Client) startForLogin() error {
 // FinishLogin has the daemon trade what the browser brought back for a token,
 // which it then uses as if from GiveToken.
 func (c Client) FinishLogin(vault string, callback credential.Secret) error {
-	return FinishLogin.do(c, FinishLoginRequest{vault, Sent{callback}})
+	_, _, err := FinishLogin.exchange(c, VaultRequest{vault}, callback)
+	return err
 }
 
 // LendToken returns the token that GiveToken gave the daemon for a Vault of this
 // address and namespace, if there is a daemon and it has one. The Vault's name
 // chooses among several such.
 func (c Client) LendToken(vault, address, namespace string) (credential.Secret, bool) {
-	_, lent, _ := LendToken.exchange(c, LendRequest{vault, address, namespace})
+	_, lent, _ := LendToken.exchange(c, LendRequest{vault, address, namespace}, credential.Secret{})
 	return lent.Password, lent.Password.IsSet()
 }
 
 // Set has the daemon write a login to Vault, with its own token.
-func (c Client) Set(request SetRequest) (wire.SetReport, error) { return Set.ask(c, request) }
+func (c Client) Set(request SetRequest, password credential.Secret) (wire.SetReport, error) {
+	report, _, err := Set.exchange(c, request, password)
+	return report, err
+}
 
 // CheckOwner fails unless this process could make the calls of the owner's socket.
 func (c Client) CheckOwner() error {
@@ -195,12 +201,14 @@ func (call Call[Request, Reply]) do(c Client, request Request) error {
 }
 
 func (call Call[Request, Reply]) ask(c Client, request Request) (Reply, error) {
-	reply, _, err := call.exchange(c, request)
+	reply, _, err := call.exchange(c, request, credential.Secret{})
 	return reply, err
 }
 
-// exchange makes the call, and returns its reply with the secret that came beside it.
-func (call Call[Request, Reply]) exchange(c Client, request Request) (reply Reply, secret credential.Credential, _ error) {
+// exchange makes a call that has a secret beside its request, or beside its reply.
+func (call Call[Request, Reply]) exchange(
+	c Client, request Request, sent credential.Secret,
+) (reply Reply, secret credential.Credential, _ error) {
 	body, err := json.Marshal(request)
 	if err != nil {
 		return reply, secret, err
@@ -217,7 +225,9 @@ func (call Call[Request, Reply]) exchange(c Client, request Request) (reply Repl
 	if call.Name == Stop.Name {
 		conn.WaitFor(socket.StopTime)
 	}
-	resp, err := helper.Exchange(conn, wire.Request{Op: wire.Control, Call: call.Name, Body: string(body), Program: "credd"})
+	resp, err := helper.Exchange(conn, wire.Request{
+		Op: wire.Control, Call: call.Name, Body: string(body), Offered: credential.Credential{Password: sent}, Program: "credd",
+	})
 	switch {
 	case err == nil:
 		err = json.Unmarshal([]byte(resp.Body), &reply)

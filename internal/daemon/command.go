@@ -83,14 +83,14 @@ func (d *Daemon) handleCommands() {
 	handle(d, control.CheckLogin, func(ctx context.Context, _ *request, v control.VaultRequest) (none, error) {
 		return none{}, d.Broker.CheckLogin(ctx, v.Vault)
 	})
-	handle(d, control.GiveToken, func(ctx context.Context, _ *request, t control.TokenRequest) (none, error) {
-		return none{}, d.Broker.GiveToken(ctx, t.Vault, t.Token.Secret)
+	handle(d, control.GiveToken, func(ctx context.Context, r *request, v control.VaultRequest) (none, error) {
+		return none{}, d.Broker.GiveToken(ctx, v.Vault, r.ask.Offered.Password)
 	})
-	handle(d, control.BeginLogin, func(ctx context.Context, _ *request, l control.BeginLoginRequest) (wire.BrowserStart, error) {
-		return d.Broker.BeginLogin(ctx, l.Vault, l.Nonce.Secret)
+	handle(d, control.BeginLogin, func(ctx context.Context, r *request, v control.VaultRequest) (wire.BrowserStart, error) {
+		return d.Broker.BeginLogin(ctx, v.Vault, r.ask.Offered.Password)
 	})
-	handle(d, control.FinishLogin, func(ctx context.Context, _ *request, l control.FinishLoginRequest) (none, error) {
-		return none{}, d.Broker.FinishLogin(ctx, l.Vault, l.Callback.Secret)
+	handle(d, control.FinishLogin, func(ctx context.Context, r *request, v control.VaultRequest) (none, error) {
+		return none{}, d.Broker.FinishLogin(ctx, v.Vault, r.ask.Offered.Password)
 	})
 	handle(d, control.Logout, func(_ context.Context, _ *request, v control.VaultRequest) (wire.Leftovers, error) {
 		return d.Broker.Logout(v.Vault)
@@ -128,7 +128,7 @@ func (d *Daemon) set(ctx context.Context, r *request, set control.SetRequest) (w
 	if err != nil {
 		return wire.SetReport{}, err
 	}
-	ask.Offered = credential.Credential{Username: set.Username, Password: set.Password.Secret}
+	ask.Offered.Username = set.Username
 	if explained, err := d.Broker.Explain(ask); err == nil {
 		r.event.Client, r.event.Host = explained.Client, explained.Host
 	}
