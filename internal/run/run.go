@@ -16,6 +16,7 @@ import (
 	"credd/internal/control"
 	"credd/internal/credential"
 	"credd/internal/daemon"
+	"credd/internal/helper/docker"
 	"credd/internal/setup"
 	"credd/internal/socket"
 	"credd/internal/tool"
@@ -92,12 +93,16 @@ func (o Options) start(
 	var vaults []config.Vault
 	if private != nil {
 		vaults = private.Broker.Config().Vaults()
-		if err := keepOffDisk(r.env, private, wired); err != nil {
-			return 0, err
-		}
+	}
+	takeBack, err := keepOffDisk(r.env, private, wired)
+	if err != nil {
+		return 0, err
 	}
 	inherited = slices.DeleteFunc(o.Variables.withhold(inherited, vaults), wired.Withholds)
 	exitCode, err = child.run(slices.Concat(inherited, wired.Env, r.env))
+	if err := takeBack(); err != nil {
+		o.Warn(err)
+	}
 	if exitCode != 0 && private != nil {
 		status, _ := control.Connect(private.Socket).Status() // without one there is nothing to add
 		o.Warn(possibleCauses(status)...)
@@ -106,18 +111,26 @@ func (o Options) start(
 }
 
 // keepOffDisk sees to it that a login which the command makes with the value of one of
-// these variables ends with the run.
-func keepOffDisk(variables []string, d *daemon.Daemon, c *wiring.Command) error {
+// these variables ends with the run. Call takeBack once the command has ended.
+func keepOffDisk(variables []string, private *daemon.Daemon, c *wiring.Command) (takeBack func() error, _ error) {
+	takeBack = func() error { return nil }
 	if len(variables) == 0 {
-		return nil
+		return takeBack, nil
 	}
 	var given credential.Secrets
 	for _, variable := range variables {
 		_, value, _ := strings.Cut(variable, "=")
 		given = append(given, credential.NewSecret(value))
 	}
-	d.Broker.KeepOffDisk(given)
-	return c.NoteGiven(given)
+	// The command has a docker folder of its own only if a rule calls for one.
+	if private == nil || !wiring.NeedsOf(private.Broker.Config()).Wants(credential.Docker) {
+		takeBack = docker.NoteLogins(os.Getenv("HOME"), given)
+	}
+	if private == nil {
+		return takeBack, nil
+	}
+	private.Broker.KeepOffDisk(given)
+	return takeBack, c.NoteGiven(given)
 }
 
 // wireTools fills c with what leads the command's clients to d.

@@ -83,6 +83,9 @@ func TestTheHolderLivesAsLongAsRun(t *testing.T) {
 	if link, _ := os.Readlink(path); !strings.HasPrefix(link, "/memfd:") {
 		t.Errorf("the netrc is %s", link)
 	}
+	if info, err := os.Stat(path); err != nil || info.Mode().Perm()&0o077 != 0 {
+		t.Errorf("the netrc is open to other users, or to nobody: %v", err)
+	}
 	if environ := lab.ReadFile(t, fmt.Sprintf("/proc/%d/environ", holder)); environ != "" {
 		t.Error("the holder has an environment")
 	}

@@ -98,3 +98,27 @@ func TestASidecarRenewsALeaseWhileTheCommandRuns(t *testing.T) {
 	job := lab.NewUser(t).Env(socket).Start(t, "credd", "run", "--env=TOKEN=a.test", "sleep", "600")
 	job.Await(t, func() bool { return r.Proxy.Count("sys/leases/renew") >= 2 })
 }
+
+// In neither case has the command a docker folder of its own.
+func TestADockerLoginWithAVariableEndsWithARunThatWiresNoDocker(t *testing.T) {
+	t.Parallel()
+	r, fresh, known := lab.NewRig(t), lab.NewForge(t), lab.NewForge(t)
+	password, own := r.Put(t, "a"), known.Password()
+	r.WriteConfig(t, r.Proxy.HCL(), lab.Rule("a.test", r.KV+"/a", `clients = ["git"]`))
+	r.VaultLogin(t)
+	socket := "CREDD_SOCKET=" + lab.Dir(t) + "/credd.sock"
+	r.Env(socket).Serve(t)
+	fresh.SetPassword(password)
+
+	for _, user := range []lab.User{r.User, lab.NewUser(t).Env(socket)} {
+		known.SetPassword(own)
+		user.Stdin(own).MustRun(t, "docker", "login", "--username=me", "--password-stdin", known.Host)
+		known.SetPassword(password)
+		user.MustRun(t, "credd", "run", "--env=TOKEN=a.test", "sh", "-ec",
+			`for host; do echo "$TOKEN" | docker login --username=ci --password-stdin "$host"; done`, "sh", fresh.Host, known.Host)
+		user.MustNotLeak(t, password)
+		if !strings.Contains(lab.ReadFile(t, user.Path(".docker/config.json")), lab.BasicAuth("me", own)) {
+			t.Error("the user's own login is gone")
+		}
+	}
+}
