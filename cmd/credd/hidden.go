@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,6 +15,9 @@ import (
 	"credd/internal/userfile"
 )
 
+// A terminal drops what is typed past this many bytes of a line, without a word.
+const maxTypedBytes = 4095
+
 // readSecret reads all of in, up to a limit. At a terminal it asks for one line
 // instead, and does not echo.
 func readSecret(in *os.File, prompt string) (raw []byte, err error) {
@@ -21,6 +25,9 @@ func readSecret(in *os.File, prompt string) (raw []byte, err error) {
 		fmt.Fprintf(os.Stderr, "%s (hidden): ", prompt)
 		raw, err = readHidden(context.Background(), in)
 		fmt.Fprintln(os.Stderr)
+		if len(raw) >= maxTypedBytes {
+			err = errors.New("the value is longer than a terminal takes in one line (4 KiB) and must be piped in")
+		}
 	} else {
 		raw, err = io.ReadAll(helper.Limit(in))
 	}

@@ -101,6 +101,9 @@ func (l heldLogin) follows(first heldLogin) bool {
 		// Beside a credentials file, a password would be for every host of the rule.
 		return l.sharesSecret(first) && !first.now.Found && !l.Rule.Shape.HasDocument(l.now.Data)
 	}
+	if first.fallsBack() && !l.fallsBack() && !l.sharesSecret(first) {
+		return false // the old login stays where it is, as a team's does behind a person's own
+	}
 	old, user := first.now.Credential, l.ask.Offered.Username
 	sameAccount := user == "" || user == old.Username || l.sharesSecret(first)
 	return first.now.Found && sameAccount && l.now.Credential.Password.Equal(old.Password)
@@ -121,7 +124,11 @@ func setLogins(ctx context.Context, logins []heldLogin) (wire.SetReport, error) 
 	}
 	for i, l := range logins {
 		at := slices.IndexFunc(secrets, func(sharing []heldLogin) bool { return l.sharesSecret(sharing[0]) })
-		switch follows := i == 0 || l.follows(logins[0]); {
+		follows := i == 0 || l.follows(logins[0])
+		if !l.sharesSecret(logins[0]) {
+			l.ask.Offered.Username = "" // one token may go with another username for each client
+		}
+		switch {
 		case follows && at >= 0:
 			secrets[at] = append(secrets[at], l)
 		case follows:

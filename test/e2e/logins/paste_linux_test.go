@@ -114,5 +114,9 @@ func TestThePromptOfSetShowsNoSecret(t *testing.T) {
 		set.typeHidden(t, typed)
 		set.mustEnd(t, exit, r.forge.Password())
 	}
+	// The terminal cuts this one short, so it must not replace the login.
+	set := atKeyboard(t, r.User, "credd set "+r.forge.Host)
+	set.typeHidden(t, strings.Repeat("a", 5000)+"\r")
+	set.mustEnd(t, "exit 1", r.forge.Password())
 	r.clone(t).Must(t)
 }

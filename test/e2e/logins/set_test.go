@@ -253,3 +253,51 @@ func TestThePolicyOfAWritableRuleAllowsSet(t *testing.T) {
 	}
 	mustFailWith(t, r.Stdin("new").Run(t, "credd", "set", "team.test"), "writable = true")
 }
+
+func TestSetTakesAValueUpToTheLimit(t *testing.T) {
+	r := newWriter(t, byHost)
+	value := strings.Repeat("a", 1<<20-len(`{"password": ""}`))
+	r.Stdin(value).MustRun(t, "credd", "set", "big.test")
+	mustFailWith(t, r.Stdin(strings.Repeat("b", 1<<20)).Run(t, "credd", "set", "big.test"), "limit of 1 MiB")
+	if r.MustRun(t, "credd", "get", "big.test").Line() != value {
+		t.Error("the daemon gives another value")
+	}
+}
+
+func TestSetOnKVVersion1(t *testing.T) {
+	vault := lab.SharedVault(t)
+	kv := vault.MountKV(t, 1)
+	r := newWriter(t, func(string) string { return byHost(kv) })
+	r.Vault.SetPolicy(t, r.Policy, fmt.Sprintf(`path "%s/*" { capabilities = ["read", "create", "update"] }`, kv))
+	vault.Put(t, kv+"/old.test", lab.Data{"username": "me", "password": "old", "note": "kept"})
+	for host, want := range map[string]lab.Data{
+		"old.test": {"username": "me", "password": "new", "note": "kept"},
+		"new.test": {"password": "new"},
+	} {
+		r.Stdin("new").MustRun(t, "credd", "set", host)
+		if got := vault.Get(t, kv+"/"+host); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s holds %q, want %q", host, got, want)
+		}
+	}
+}
+
+func TestSetKeepsTheUsernameOfAnotherClientsSecret(t *testing.T) {
+	r := newWriter(t, func(kv string) string {
+		return lab.Rule("a.test", kv+"/git", `clients = ["git"]`) + lab.Rule("a.test", kv+"/docker", `clients = ["docker"]`)
+	})
+	r.Vault.Put(t, r.KV+"/git", lab.Data{"username": "token", "password": "old"})
+	r.Vault.Put(t, r.KV+"/docker", lab.Data{"username": "alice", "password": "old"})
+	r.Stdin("new").MustRun(t, "credd", "set", "a.test", "--username", "token")
+	mustHold(t, r, "docker", lab.Data{"username": "alice", "password": "new"})
+}
+
+func TestSetPutsNoOwnLoginInTheTeamsSecret(t *testing.T) {
+	r := newWriter(t, func(kv string) string {
+		return fmt.Sprintf("rule \"a.test\" {\npath = [\"%[1]s/mine\", \"%[1]s/team\"]\nclients = [\"git\"]\n}\n", kv) +
+			lab.Rule("a.test", kv+"/team", `clients = ["docker"]`)
+	})
+	teams := r.Put(t, "team")
+	lab.MustContain(t, r.Stdin("own").MustRun(t, "credd", "set", "a.test").Stderr, "--client docker")
+	mustHold(t, r, "mine", lab.Data{"username": "ci", "password": "own"})
+	mustHold(t, r, "team", lab.Data{"username": "ci", "password": teams})
+}
