@@ -9,7 +9,7 @@ import (
 	"credd/test/lab"
 )
 
-// doctors times `credd doctor` on a config with many rules, before setup and after it, and
+// doctors measures `credd doctor` on a config with many rules, before setup and after it, and
 // counts how often it runs git.
 func doctors(t lab.T, _ *rig) []row {
 	const (
@@ -19,10 +19,10 @@ func doctors(t lab.T, _ *rig) []row {
 	short, long := examine(t, small), examine(t, large)
 	var rows []row
 	for i, home := range []string{"not wired", "wired"} {
-		ratio := float64(long[i].took) / float64(short[i].took)
+		ratio := float64(long[i].cpu) / float64(short[i].cpu)
 		rows = append(rows, row{
 			measure: "doctor, 3,000 rules against 300, " + home,
-			figure:  fmt.Sprintf("%d ms, %.1fx", long[i].took.Milliseconds(), ratio),
+			figure:  fmt.Sprintf("%d ms of CPU, %.1fx", long[i].cpu.Milliseconds(), ratio),
 			target:  fmt.Sprintf("at most %.0fx", most), holds: ratio <= most,
 		}, row{
 			measure: "  its runs of git",
@@ -33,9 +33,9 @@ func doctors(t lab.T, _ *rig) []row {
 	return rows
 }
 
-// An examination is the time that one doctor takes, and its number of gits.
+// An examination is the CPU time of one doctor and of the daemon meanwhile, and its number of gits.
 type examination struct {
-	took time.Duration
+	cpu  time.Duration
 	gits int
 }
 
@@ -56,16 +56,30 @@ func examine(t lab.T, rules int) [2]examination {
 	counting := home.WriteFile(t, "bin/git", "#!/bin/sh\necho >>\"$HOME/gits\"\nexec '"+lab.Tool(t, "git")+"' \"$@\"\n")
 	lab.Must(t, os.Chmod(counting, 0o755))
 
+	daemon := home.Serve(t)
+	defer daemon.Stop(t)
+
 	measure := func(wantCode int) examination {
-		tally, began := home.WriteFile(t, "gits", ""), time.Now()
-		if result := home.OnPath(home.Path("bin")).Within(10*time.Minute).Run(t, "credd", "doctor"); result.Code != wantCode {
-			t.Fatalf("doctor exits with %d: %s", result.Code, result.Stderr)
+		tally, before := home.WriteFile(t, "gits", ""), cpuSoFar(t, daemon)
+		doctor := home.OnPath(home.Path("bin")).Command(t, "credd", "doctor")
+		err := doctor.Run()
+		if doctor.ProcessState.ExitCode() != wantCode {
+			t.Fatalf("doctor does not exit with %d: %v", wantCode, err)
 		}
-		return examination{time.Since(began), len(lab.ReadFile(t, tally))}
+		own := doctor.ProcessState.UserTime() + doctor.ProcessState.SystemTime()
+		return examination{own + cpuSoFar(t, daemon) - before, len(lab.ReadFile(t, tally))}
 	}
 	before := measure(1)
 	home.MustRun(t, "credd", "setup")
-	after := measure(0)
-	home.MustRun(t, "credd", "stop")
-	return [2]examination{before, after}
+	return [2]examination{before, measure(0)}
+}
+
+// cpuSoFar returns the time that a running process has spent on a CPU.
+func cpuSoFar(t lab.T, p *lab.Process) time.Duration {
+	const tick, userTime = 10 * time.Millisecond, 13 // the unit, and the first of two fields
+	var user, system time.Duration
+	fields := strings.Fields(lab.ReadFile(t, fmt.Sprintf("/proc/%d/stat", p.Pid())))
+	_, err := fmt.Sscan(fields[userTime]+" "+fields[userTime+1], &user, &system)
+	lab.Must(t, err)
+	return (user + system) * tick
 }
