@@ -12,6 +12,7 @@ import (
 	"credd/internal/credential"
 	"credd/internal/failure"
 	"credd/internal/socket"
+	"credd/internal/socket/process"
 	"credd/internal/wire"
 )
 
@@ -35,13 +36,13 @@ func At(path socket.Path) Ask {
 	}
 }
 
-// callerName returns the name of the program that started this helper, where
-// /proc has it. git's helper looks further up, and names its caller itself.
+// callerName returns the name of the program that started this helper. git's helper
+// looks further up, and names its caller itself.
 func callerName(client credential.Client) string {
 	if client == "" || client == credential.Git {
 		return ""
 	}
-	return strings.TrimSpace(ReadProc(os.Getppid(), "comm"))
+	return process.Find(os.Getppid()).Name
 }
 
 func roundTrip(path socket.Path, req wire.Request) (wire.Response, error) {

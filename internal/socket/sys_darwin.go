@@ -17,15 +17,6 @@ func PeerOf(fd int) (Peer, error) {
 	return Peer{UID: cred.Uid, PID: pid}, nil
 }
 
-// Program returns the name of p's program, or "" if that cannot be seen.
-func (p Peer) Program() string {
-	info, err := unix.SysctlKinfoProc("kern.proc.pid", p.PID)
-	if err != nil || p.PID == 0 {
-		return ""
-	}
-	return unix.ByteSliceToString(info.Proc.P_comm[:])
-}
-
 func executable() (string, error) {
 	exe, err := os.Executable()
 	if err != nil {

@@ -2,8 +2,6 @@ package socket
 
 import (
 	"os"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,12 +13,6 @@ func PeerOf(fd int) (Peer, error) {
 		return Peer{}, os.NewSyscallError("getsockopt", err)
 	}
 	return Peer{UID: cred.Uid, PID: int(cred.Pid)}, nil
-}
-
-// Program returns the name of p's program, or "" if that cannot be seen.
-func (p Peer) Program() string {
-	name, _ := os.ReadFile("/proc/" + strconv.Itoa(p.PID) + "/comm")
-	return strings.TrimSpace(string(name))
 }
 
 // The kernel has resolved the links already.

@@ -18,6 +18,7 @@ import (
 	"credd/internal/daemon"
 	"credd/internal/socket"
 	"credd/internal/socket/listener"
+	"credd/internal/socket/process"
 )
 
 const (
@@ -70,7 +71,7 @@ func (s *Server) serve(conn *net.UnixConn, peer socket.Peer) {
 		s.daemon.Record(e)
 		return
 	}
-	caller := &session{Server: s, peer: peer, forwarded: alwaysForwards(peer.Program())}
+	caller := &session{Server: s, peer: peer, forwarded: alwaysForwards(process.Find(peer.PID).Name)}
 	if caller.forwarded {
 		caller.explainIfKeyless()
 	}

@@ -2,18 +2,15 @@ package git
 
 import (
 	"cmp"
-	"iter"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
-)
 
-// mostAncestors leaves room for the shells and scripts that a config may put
-// between git and the helper.
-const mostAncestors = 10
+	"credd/internal/socket/process"
+)
 
 // A caller is the long-running program behind a request. Nothing in the request
 // tells git's own transport from git-lfs, so it is found among the helper's
@@ -32,13 +29,6 @@ type caller struct {
 	outerGit, wrapper int
 }
 
-// A process is what the system says of one. Its name may be cut to 15 bytes.
-type process struct {
-	pid, parent int
-	name        string
-	started     string // tells it from a later process with the same pid
-}
-
 func findCaller(q query) caller {
 	// Each ancestor costs about 50 µs, so none is read where nothing points to git,
 	// which sets this variable for all that it runs.
@@ -47,14 +37,14 @@ func findCaller(q query) caller {
 	}
 	found := caller{id: idWithoutAncestors(q)}
 	passedGit, child := false, 0
-	for p := range ancestors(os.Getppid()) {
-		isTransport, isFill := strings.HasPrefix(p.name, "git-remote-http"), p.isGit("credential")
+	for p := range process.Ancestors(os.Getppid()) {
+		isTransport, isFill := strings.HasPrefix(p.Name, "git-remote-http"), isGit(p, "credential")
 		if (isTransport || isFill) && child != 0 {
-			found.outerGit, found.wrapper = p.pid, child
+			found.outerGit, found.wrapper = p.PID, child
 		}
-		child = p.pid
+		child = p.PID
 		switch {
-		case p.name == "git-lfs":
+		case p.Name == "git-lfs":
 			found.take(p)
 			found.otherFolder = ""
 			return found
@@ -68,7 +58,7 @@ func findCaller(q query) caller {
 			passedGit = true
 		case passedGit:
 			found.take(p)
-			if folder := workingFolder(p.pid); folder != workingFolder(os.Getpid()) {
+			if folder := process.WorkingFolder(p.PID); folder != process.WorkingFolder(os.Getpid()) {
 				found.otherFolder = folder
 			}
 		}
@@ -82,8 +72,8 @@ func (c caller) outerPlace() (folder string, env []string, differs bool) {
 	if c.wrapper == 0 {
 		return "", nil, false
 	}
-	folder, env = workingFolder(c.outerGit), environment(c.wrapper)
-	same := folder == workingFolder(os.Getpid()) && slices.Equal(configVariables(env), configVariables(os.Environ()))
+	folder, env = process.WorkingFolder(c.outerGit), process.Environment(c.wrapper)
+	same := folder == process.WorkingFolder(os.Getpid()) && slices.Equal(configVariables(env), configVariables(os.Environ()))
 	return folder, env, !same
 }
 
@@ -107,8 +97,8 @@ func idWithoutAncestors(q query) string {
 }
 
 // take makes p the caller.
-func (c *caller) take(p process) {
-	c.id, c.program, c.pid = strconv.Itoa(p.pid)+"@"+p.started, p.name, p.pid
+func (c *caller) take(p process.Process) {
+	c.id, c.program, c.pid = strconv.Itoa(p.PID)+"@"+p.Started, p.Name, p.PID
 }
 
 // name is what a message calls the caller.
@@ -121,27 +111,14 @@ func (c caller) name() string {
 
 // isPushing reports whether the caller works for `git push`.
 func (c caller) isPushing() bool {
-	for p := range ancestors(c.pid) {
-		if p.isGit("push") {
+	for p := range process.Ancestors(c.pid) {
+		if isGit(p, "push") {
 			return true
 		}
 	}
 	return false
 }
 
-func (p process) isGit(command string) bool {
-	return p.name == "git" && slices.Contains(arguments(p.pid), command)
-}
-
-// ancestors yields the process with this pid, then its parent, and so on.
-func ancestors(pid int) iter.Seq[process] {
-	return func(yield func(process) bool) {
-		for range mostAncestors {
-			p, found := readProcess(pid)
-			if !found || !yield(p) {
-				return
-			}
-			pid = p.parent
-		}
-	}
+func isGit(p process.Process, command string) bool {
+	return p.Name == "git" && slices.Contains(process.Arguments(p.PID), command)
 }

@@ -21,14 +21,14 @@ type helpers struct {
 // helpersFor looks at each config by which git may approve the login, and returns the
 // first list that has a rival in it.
 func (r invocation) helpersFor(config gitconfig.Config, address credential.Address, from caller) helpers {
-	own := helpersIn(config, address)
+	own := helpersIn(config, "", address)
 	if own.hasRival() {
 		return own
 	}
 	// Where git cannot list its config, it runs no helper.
 	if folder, env, differs := from.outerPlace(); differs {
 		there, _ := r.gitConfig(folder, env)
-		if outer := helpersIn(there, address); outer.hasRival() {
+		if outer := helpersIn(there, folder, address); outer.hasRival() {
 			return outer
 		}
 	}
@@ -40,13 +40,14 @@ func (r invocation) helpersFor(config gitconfig.Config, address credential.Addre
 	return own
 }
 
-func helpersIn(config gitconfig.Config, address credential.Address) helpers {
+// helpersIn takes the config that git has in a folder, which is empty for the helper's own.
+func helpersIn(config gitconfig.Config, folder string, address credential.Address) helpers {
 	h := helpers{address: address}
 	for _, s := range config.PossibleHelpers(address.Scheme, address.Host, address.Path) {
 		if s.IsCredd() {
 			h.credd = append(h.credd, s)
 		} else {
-			h.others = append(h.others, placed(s))
+			h.others = append(h.others, placed(s, folder))
 		}
 	}
 	return h
@@ -54,8 +55,11 @@ func helpersIn(config gitconfig.Config, address credential.Address) helpers {
 
 // placed gives a setting's file its full path, since git runs a helper in another
 // folder than the user's, and perhaps in a submodule.
-func placed(s gitconfig.Setting) gitconfig.Setting {
-	if path, err := filepath.Abs(s.File); err == nil && s.File != "" {
+func placed(s gitconfig.Setting, folder string) gitconfig.Setting {
+	if filepath.IsAbs(s.File) {
+		folder = ""
+	}
+	if path, err := filepath.Abs(filepath.Join(folder, s.File)); err == nil && s.File != "" {
 		s.File = path
 	}
 	return s
@@ -149,7 +153,7 @@ func checkUsername(config gitconfig.Config, request wire.Request, inSecret strin
 			// Neither name is shown, since either may be a token.
 			return failure.Fault.
 				Failf("gave no login for %q: credential.username in %s asks for another user than the one in Vault",
-					address.Host, placed(s).Place()).
+					address.Host, placed(s, "").Place()).
 				WithHint("to use Vault's login, remove that setting; to use this account, give its repositories " +
 					"a rule of their own")
 		}

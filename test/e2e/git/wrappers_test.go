@@ -4,6 +4,7 @@ package git
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"credd/test/lab"
@@ -42,4 +43,28 @@ func TestAWrapperDoesNotHideGitsOtherHelpers(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The helper knows the git above a wrapper by its command line.
+func TestALongCommandLineDoesNotHideGitsOtherHelpers(t *testing.T) {
+	r := newRig(t, lab.GitVersions[0])
+	r.wireByHand(t)
+	wrapper := r.WriteFile(t, "wrapper", "#!/bin/sh\n"+wrappers["no config"]+"\n")
+	lab.Must(t, os.Chmod(wrapper, 0o755))
+	r.WriteFile(t, ".gitconfig", "[credential]\n\thelper = "+wrapper+"\n"+usesStore)
+	fill := r.Stdin("url="+r.forge.AddRepo(t, "team/app", nil)+"\n").
+		MustFail(t, "git", "-c", "user.name="+strings.Repeat("x", 3000), "credential", "fill")
+	lab.MustContain(t, fill.Stderr, `the helper "store"`)
+}
+
+func TestARefusalNamesTheRepositoryThatAWrapperHasLeft(t *testing.T) {
+	r := newRig(t, lab.GitVersions[0])
+	r.wireByHand(t)
+	wrapper := r.WriteFile(t, "wrapper", "#!/bin/sh\ncd / && git-credential-vault \"$1\"; exit\n")
+	lab.Must(t, os.Chmod(wrapper, 0o755))
+	r.WriteFile(t, ".gitconfig", "[credential]\n\thelper = "+wrapper+"\n")
+	r.MustRun(t, "git", "init", r.Path("app"))
+	r.MustRun(t, "git", "-C", r.Path("app"), "config", "credential.helper", "store")
+	listed := r.MustFail(t, "git", "-C", r.Path("app"), "ls-remote", r.forge.AddRepo(t, "team/app", nil))
+	lab.MustContain(t, listed.Stderr, r.Path("app/.git/config"))
 }
