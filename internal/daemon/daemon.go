@@ -3,6 +3,7 @@
 package daemon
 
 import (
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"os"
@@ -119,7 +120,7 @@ func Start(o Options) (_ *Daemon, err error) {
 func (d *Daemon) listen() error {
 	d.mu.Lock() // a stop waits until there is a listener to close
 	defer d.mu.Unlock()
-	claim, err := d.claim.ClaimOwners()
+	claim, err := d.claim.ClaimOwners(rand.Text())
 	switch {
 	case errors.Is(err, socket.ErrNoOwnersSocket): // as in a container with a read-only root
 		d.Log.Debug("there is no folder for the owner's socket, so the daemon takes no login")

@@ -22,10 +22,11 @@ const callerTimeout = 5 * time.Second
 
 var (
 	errSlowCaller = failure.Fault.Failf("no request arrived within %v", callerTimeout)
-	errUnknown    = failure.Fault.Failf("the daemon (%s) does not know this request", wire.Release).
+	// The end of this message is how package control knows a daemon of another release.
+	errUnknown = failure.Fault.Failf("the daemon (%s) does not know this request", wire.Release).
 			WithHint("restart it from the same release as this program")
 	errWrongSocket = failure.Denial.Failf("the clients' socket gives only credentials and reports").
-			WithHint("run this command on the machine, and in the container, where the daemon runs")
+			WithHint(socket.HintElsewhere)
 )
 
 // A request is one exchange with a caller, while it is being answered.
@@ -99,22 +100,7 @@ func (d *Daemon) answer(ctx context.Context, r *request) (err error) {
 	case wire.Control:
 		return d.command(ctx, r)
 	case wire.Get:
-		var a broker.Answer
-		a, err = d.Broker.Get(ctx, ask)
-		e.Trace, e.Missed = a.Trace, !a.Found
-		if a.Found && ask.PID != 0 {
-			d.Broker.HoldFor(a, clientPID(ask.Request, e.Peer))
-		}
-		r.response = wire.Response{
-			Found: a.Found, Credential: a.Credential, Remembered: a.Origin == broker.Remembered,
-			ValueID: a.ValueID, KeepFor: a.KeepFor,
-		}
-		if a.Rule != nil && a.Rule.Name == "" && a.Rule.Pattern.Labels == nil {
-			r.response.ForAnyHost = true
-			if a.Rule.FitsFlag() {
-				r.response.FlagPath = a.Path
-			}
-		}
+		err = d.get(ctx, r)
 	case wire.Store:
 		e.Trace, err = d.Broker.Store(ctx, ask)
 		r.response.Declined = e.Declined
@@ -129,6 +115,23 @@ func (d *Daemon) answer(ctx context.Context, r *request) (err error) {
 		return errUnknown
 	}
 	e.Op = ask.Op
+	return err
+}
+
+func (d *Daemon) get(ctx context.Context, r *request) error {
+	a, err := d.Broker.Get(ctx, r.ask)
+	r.event.Trace, r.event.Missed = a.Trace, !a.Found
+	if a.Found && r.ask.PID != 0 {
+		d.Broker.HoldFor(a, clientPID(r.ask.Request, r.event.Peer))
+	}
+	r.response = wire.Response{
+		Found: a.Found, Credential: a.Credential, Remembered: a.Origin == broker.Remembered,
+		ValueID: a.ValueID, KeepFor: a.KeepFor,
+		ForAnyHost: a.Rule != nil && a.Rule.Name == "" && a.Rule.Pattern.Labels == nil,
+	}
+	if r.response.ForAnyHost && a.Rule.FitsFlag() {
+		r.response.FlagPath = a.Path
+	}
 	return err
 }
 

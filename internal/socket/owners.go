@@ -1,7 +1,6 @@
 package socket
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,8 +27,10 @@ const (
 var ErrNoOwnersSocket = failure.Fault.Failf("the daemon has no socket for its owner's commands").
 	WithHint("if it is of an older release, run `credd stop`; otherwise restart it with a TMPDIR that it may write")
 
-// ClaimOwners chooses the place of the owner's socket, and links to it.
-func (c *Claim) ClaimOwners() (*Claim, error) {
+// ClaimOwners chooses the place of the owner's socket, and links to it. Its name has
+// the first 10 bytes of random, so that nobody can take it first in a shared folder. Those
+// are the caller's to make, since every helper would pay for linking crypto/rand here.
+func (c *Claim) ClaimOwners(random string) (*Claim, error) {
 	c.path.RemoveOwners() // that of a daemon that was killed
 	dirs := slices.Concat(
 		filepath.SplitList(os.Getenv("RUNTIME_DIRECTORY")), // all that a sandboxed systemd unit shares
@@ -38,8 +39,7 @@ func (c *Claim) ClaimOwners() (*Claim, error) {
 		if !suitsSocket(dir) || unix.Access(dir, unix.W_OK) != nil || isWithin(dir, filepath.Dir(c.path.File)) {
 			continue
 		}
-		// The name is random, so that nobody can take it first in a shared folder.
-		file := filepath.Join(dir, ownersPrefix+rand.Text()[:10]+".sock")
+		file := filepath.Join(dir, ownersPrefix+random[:10]+".sock")
 		return &Claim{path: Path{File: file}}, os.Symlink(file, c.path.File+ownersLink)
 	}
 	return nil, ErrNoOwnersSocket
@@ -103,8 +103,11 @@ func NotOwner(uid uint32) error {
 		WithHint("run it as that user")
 }
 
+// HintElsewhere is the next step for an owner's command that has reached only the clients' socket.
+const HintElsewhere = "run this command on the machine, and in the container, where the daemon runs"
+
 var errElsewhere = failure.Denial.Failf("gives only credentials and reports, as a forwarded or mounted socket does").
-	WithHint("run this command on the machine, and in the container, where the daemon runs")
+	WithHint(HintElsewhere)
 
 func (p Path) elsewhere() error { return fmt.Errorf("from here, %s %w", p.File, errElsewhere) }
 
