@@ -27,7 +27,7 @@ type certLogin struct {
 	file string
 }
 
-func (l certLogin) Identity() (credential.Secret, error) { return readProof("cert", l.file) }
+func (l certLogin) Identity() (credential.Secret, error) { return readProofFile("cert", l.file) }
 
 func (l certLogin) Prove(context.Context, *vault.API) (vault.Proof, error) {
 	return vault.Proof{Body: map[string]credential.Secret{"name": l.secret()}}, nil

@@ -15,8 +15,8 @@ func readSecret(path string) (credential.Secret, error) {
 	return credential.NewSecret(strings.TrimSpace(string(text))), err
 }
 
-// readProof is readSecret for a file that a login cannot do without.
-func readProof(method, path string) (credential.Secret, error) {
+// readProofFile is readSecret for a file that a login cannot do without.
+func readProofFile(method, path string) (credential.Secret, error) {
 	secret, err := readSecret(path)
 	if err == nil && secret.Len() == 0 {
 		err = errors.New(path + " is empty")
@@ -31,7 +31,7 @@ func readProof(method, path string) (credential.Secret, error) {
 func (s Settings) readProof(name string, env Env) (credential.Secret, error) {
 	variable := s.Values[name+"_env"]
 	if variable == "" {
-		return readProof(s.Method, s.Values[name+"_file"])
+		return readProofFile(s.Method, s.Values[name+"_file"])
 	}
 	proof := strings.TrimSpace(env[variable].Reveal())
 	if proof == "" {

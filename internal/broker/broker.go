@@ -85,7 +85,8 @@ func (b *Broker) Get(ctx context.Context, ask Ask) (Answer, error) {
 	})
 }
 
-// Peek is Get, but it stops where that would mint.
+// Peek is Get, but it stops where that would mint, and under a rule it gives only
+// what Vault has.
 func (b *Broker) Peek(ctx context.Context, ask Ask) (Answer, error) {
 	return onSnapshot(ctx, b, func(ctx context.Context, s *snapshot) (Answer, error) {
 		m := s.match(ask)

@@ -3,15 +3,9 @@ package broker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"credd/internal/clock"
 	"credd/internal/failure"
 	"credd/internal/rule"
 )
@@ -48,6 +42,32 @@ func (b *Broker) Hold(ctx context.Context, answer Answer) error {
 		WithHint("the command still has the old value; if that is refused, run it again")
 }
 
+// HoldFor renews the lease behind an answer in the background, for as long as a
+// process lives. A pid of zero stands for one that credd cannot see.
+func (b *Broker) HoldFor(answer Answer, pid int) {
+	if answer.lease == "" {
+		return
+	}
+	s, now := answer.session, b.options.Now
+	if first := s.users.add(answer.lease, pid, now()); !first {
+		return
+	}
+	go func() {
+		defer failure.LogPanic(b.options.Log)
+		used := true
+		watchLease(s.lingering, answer, func(due bool) bool {
+			used = s.users.prune(answer.lease, now())
+			if used && due {
+				checkLease(s.lingering, answer, true)
+			}
+			return used
+		})
+		if used { // or else the lease may have a new first user by now
+			s.users.forget(answer.lease)
+		}
+	}()
+}
+
 // watchLease calls visit once in the rule's ttl, and more often as an answer's
 // lease nears its end, saying whether a renewal is due. It stops when visit
 // returns false, ctx is done, or the lease is certainly over.
@@ -77,73 +97,4 @@ func checkLease(ctx context.Context, answer Answer, renew bool) {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	_, _ = answer.session.vault.CheckLease(ctx, answer.lease, renew) // the outcome shows in what is left
-}
-
-// How long a lease is renewed for a process that credd cannot see.
-const unseenProcessLife = time.Hour
-
-// users are the processes for whose sake a session renews leases.
-type users struct {
-	mu      sync.Mutex
-	byLease map[string]map[int]time.Time // by pid, when each last asked
-}
-
-// HoldFor renews the lease behind an answer in the background, for as long as a
-// process lives. A pid of zero stands for one that credd cannot see.
-func (b *Broker) HoldFor(answer Answer, pid int) {
-	if answer.lease == "" {
-		return
-	}
-	s, now := answer.session, b.options.Now
-	if first := s.users.add(answer.lease, pid, now()); !first {
-		return
-	}
-	go func() {
-		defer failure.LogPanic(b.options.Log)
-		used := true
-		watchLease(s.lingering, answer, func(due bool) bool {
-			used = s.users.prune(answer.lease, now())
-			if used && due {
-				checkLease(s.lingering, answer, true)
-			}
-			return used
-		})
-		if used { // or else the lease may have a new first user by now
-			s.users.forget(answer.lease)
-		}
-	}()
-}
-
-func (u *users) add(lease string, pid int, now time.Time) (first bool) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	first = u.byLease[lease] == nil
-	if first {
-		u.byLease[lease] = map[int]time.Time{}
-	}
-	u.byLease[lease][pid] = now
-	return first
-}
-
-// prune forgets the users of a lease that have gone, and the lease with the last.
-// It reports whether any is left.
-func (u *users) prune(lease string, now time.Time) bool {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	maps.DeleteFunc(u.byLease[lease], func(pid int, asked time.Time) bool {
-		if pid <= 0 {
-			return clock.Age(now, asked) >= unseenProcessLife
-		}
-		return errors.Is(unix.Kill(pid, 0), unix.ESRCH) // the signal 0 is never sent
-	})
-	if len(u.byLease[lease]) == 0 {
-		delete(u.byLease, lease)
-	}
-	return u.byLease[lease] != nil
-}
-
-func (u *users) forget(lease string) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	delete(u.byLease, lease)
 }

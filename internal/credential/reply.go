@@ -1,8 +1,6 @@
 package credential
 
-import (
-	"time"
-)
+import "time"
 
 // Fields is the data of one Vault secret. Each value is JSON text, so that
 // numbers keep their digits and nothing is decoded until it is needed.

@@ -59,6 +59,9 @@ func (p Path) autostart() (*Conn, error) {
 	return nil, noDaemon{errDidNotStart}
 }
 
+// CanStart reports whether Reach would start a daemon at p if there were none.
+func (p Path) CanStart() bool { return p.Personal && ReadLaunch().hasConfig() }
+
 // hasConfig says whether there is a config to start a daemon with.
 func (l Launch) hasConfig() bool {
 	_, err := os.Stat(UserConfig())

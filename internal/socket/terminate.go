@@ -53,6 +53,3 @@ func (p Path) Terminate() error {
 	}
 	return p.AwaitRelease()
 }
-
-// CanStart reports whether Reach would start a daemon at p if there were none.
-func (p Path) CanStart() bool { return p.Personal && ReadLaunch().hasConfig() }

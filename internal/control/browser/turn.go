@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"credd/internal/socket"
-
 	"credd/internal/userfile"
 )
 
