@@ -52,7 +52,7 @@ its line and a fix. Nothing in the folder is run, and no login is printed.`,
 		options := check.Options{
 			Socket: socketPath(cmd), Offline: *offline, Timeout: *timeout, Progress: showProgress,
 		}
-		_, err = config.Locate(config.Flags{}, config.NewEnv(os.Environ())).Load()
+		_, err = locateConfig(config.Flags{}).Load()
 		options.Unconfigured = options.Socket.Personal && errors.Is(err, config.ErrNone)
 
 		// The clients run apart from the terminal, so an interrupt must be passed on.

@@ -24,7 +24,7 @@ func readyCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		check := daemonOf(cmd).Ping
 		if *withVault {
-			check = func() error { return checkLogins(daemonOf(cmd)) }
+			check = daemonOf(cmd).CheckLogins
 		}
 		end := time.Now().Add(*wait)
 		for pause := 5 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
@@ -35,20 +35,6 @@ func readyCommand() *cobra.Command {
 		}
 	}
 	return cmd
-}
-
-// checkLogins succeeds if the daemon can log in to each Vault that its config uses.
-func checkLogins(daemon control.Client) error {
-	if err := daemon.CheckLogin(""); err != nil {
-		return err
-	}
-	status, err := daemon.Status()
-	for _, v := range status.Vaults {
-		if err == nil && !v.Unused {
-			err = daemon.CheckLogin(v.Name)
-		}
-	}
-	return err
 }
 
 func flushCommand() *cobra.Command {
@@ -74,15 +60,12 @@ func stopCommand() *cobra.Command {
 		Short:   "Stop the daemon, which revokes what it logged in for and minted",
 		Example: "  credd stop",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return stop(cmd) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			left, err := daemonOf(cmd).Stop()
+			warnOfLeftovers(left)
+			return err
+		},
 	}
-}
-
-// stop returns once the daemon has finished, and succeeds if there is none.
-func stop(cmd *cobra.Command) error {
-	left, err := daemonOf(cmd).Stop()
-	warnOfLeftovers(left)
-	return err
 }
 
 func warnOfLeftovers(left wire.Leftovers) {

@@ -19,12 +19,10 @@ client runs. It changes nothing, mints nothing and prints no value.`,
 		Args:    cobra.NoArgs,
 	}
 	source := configFlags(cmd.Flags())
-	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	printReport := jsonFlag(cmd.Flags(), printChecks)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		report := doctor.Examine(socketPath(cmd), source())
-		if !*asJSON {
-			printChecks(report.Checks)
-		} else if err := printJSON(report); err != nil {
+		if err := printReport(report); err != nil {
 			return err
 		}
 		if !report.OK {
@@ -35,12 +33,12 @@ client runs. It changes nothing, mints nothing and prints no value.`,
 	return cmd
 }
 
-func printChecks(checks []doctor.Check) {
+func printChecks(report doctor.Report) error {
 	colours := map[doctor.Status]colour{
 		doctor.Pass: green, doctor.Warn: yellow, doctor.Fail: red,
 	}
 	counts := map[doctor.Status]int{}
-	for _, c := range checks {
+	for _, c := range report.Checks {
 		counts[c.Status]++
 		status := colours[c.Status].paint(fmt.Sprintf("%-4s", c.Status))
 		fmt.Printf("%s  %-9s  %s\n", status, c.Name, c.Detail)
@@ -48,8 +46,9 @@ func printChecks(checks []doctor.Check) {
 			fmt.Printf("%17sfix: %s\n", "", c.Fix)
 		}
 	}
-	fmt.Printf("\n%s: %d ok, %s, %d failed\n", count(len(checks), "check"),
+	fmt.Printf("\n%s: %d ok, %s, %d failed\n", count(len(report.Checks), "check"),
 		counts[doctor.Pass], count(counts[doctor.Warn], "warning"), counts[doctor.Fail])
 	fmt.Println(dim.paint("doctor asks no host. To find a wrong password or a host with no rule,\n" +
 		"run `credd check` in your repository."))
+	return nil
 }

@@ -40,8 +40,10 @@ func configFlags(flags *pflag.FlagSet) func() config.Source {
 	flags.StringSliceVar(&f.AllowUIDs, "allow-uid", nil, "serve this `uid` too, or * for any (repeatable)")
 	flags.DurationVar(&f.Remember, "remember", 0, "keep logins for hosts without a rule in memory this long")
 	choices(flags, "auth", auth.Names()...)
-	return func() config.Source { return config.Locate(f, config.NewEnv(os.Environ())) }
+	return func() config.Source { return locateConfig(f) }
 }
+
+func locateConfig(f config.Flags) config.Source { return config.Locate(f, config.NewEnv(os.Environ())) }
 
 const choicesAnnotation = "choices"
 

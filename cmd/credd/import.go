@@ -64,7 +64,7 @@ It overwrites nothing in Vault, and is safe to run again.`,
 			return usagef("--host and --client are for a Secret on stdin")
 		}
 		o.Prefix, o.Socket = prefix.String(), socketPath(cmd)
-		o.Source = config.Locate(source, config.NewEnv(os.Environ()))
+		o.Source = locateConfig(source)
 
 		if fromStdin {
 			report, err := migrate.FromInput(cmd.Context(), o, input)

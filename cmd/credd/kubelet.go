@@ -35,7 +35,7 @@ in the request, and needs no daemon. Without it, credd asks the node's daemon.`,
 			return err
 		}
 		if *file != "" {
-			source := config.Locate(config.Flags{Config: *file}, config.NewEnv(os.Environ()))
+			source := locateConfig(config.Flags{Config: *file})
 			return pull.AsPod(os.Stdout, request, source)
 		}
 		if request.Token.IsSet() {

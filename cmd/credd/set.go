@@ -76,7 +76,7 @@ func onlyURL(_ *cobra.Command, args []string) error {
 
 // ruleFor returns the rule that --path asks for.
 func ruleFor(target credential.Target, client credential.Client, typedPath string) (config.NewRule, error) {
-	r := config.NewRule{Pattern: strings.Join(append([]string{target.Origin()}, target.Path...), "/")}
+	r := config.NewRule{Pattern: target.Pattern()}
 	if client != "" {
 		r.Clients = []credential.Client{client}
 	}
@@ -101,7 +101,7 @@ func setWithRule(daemon control.Client, request control.SetRequest, r config.New
 		request.Path = ""
 		return setLogin(daemon, request)
 	}
-	source := config.Locate(config.Flags{}, config.NewEnv(os.Environ()))
+	source := locateConfig(config.Flags{})
 	plan, err := setup.AddRuleAfter(func() error { return setLogin(daemon, request) }, source, daemon.Socket, r)
 	if plan != nil && len(plan.Changes) > 0 {
 		printPlan(plan, false)

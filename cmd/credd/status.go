@@ -26,7 +26,7 @@ func statusCommand() *cobra.Command {
 	}
 	show := jsonFlag(cmd.Flags(), func(s wire.StatusReport) error {
 		path := socketPath(cmd)
-		source := config.Locate(config.Flags{}, config.NewEnv(os.Environ()))
+		source := locateConfig(config.Flags{})
 		return printStatus(s, path.Personal || setup.FollowsDaemon(path, source))
 	})
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

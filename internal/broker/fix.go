@@ -15,7 +15,7 @@ func (m match) flushCommand() string { return failure.Command("credd", "flush", 
 func (m match) setCommand(nameClient bool) string {
 	login := m.cachedLogin()
 	m = m.shortest()
-	words := []string{"credd", "set", m.url()}
+	words := []string{"credd", "set", m.Target.Pattern()}
 	if nameClient {
 		words = append(words, "--client", string(m.Client))
 	}
@@ -27,10 +27,6 @@ func (m match) setCommand(nameClient bool) string {
 		words = append(words, "--username", user)
 	}
 	return failure.Command(words...)
-}
-
-func (m match) url() string {
-	return strings.Join(append([]string{m.Target.Origin()}, m.Target.Path...), "/")
 }
 
 // shortest returns a request for the same account's login, with as little of the path as leads there.
@@ -76,7 +72,7 @@ func (s *snapshot) replaceCommand(m match) string {
 	}
 	anyClient := m.ask
 	anyClient.Client, anyClient.Offered = "", credential.Credential{}
-	anyClient.Address = credential.ParseAddress(m.shortest().url())
+	anyClient.Address = credential.ParseAddress(m.shortest().Target.Pattern())
 	first := s.match(anyClient)
 	if first.Rule == nil || first.Client == m.Client {
 		return m.setCommand(false)

@@ -6,6 +6,7 @@ package control
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/url"
 	"strings"
 
@@ -112,6 +113,23 @@ func (c Client) Flush(address credential.Address) error { return Flush.do(c, add
 // CheckLogin succeeds if the daemon's login to a Vault works. Here and below,
 // the default Vault has the empty name.
 func (c Client) CheckLogin(vault string) error { return CheckLogin.do(c, VaultRequest{vault}) }
+
+// CheckLogins is CheckLogin for each Vault that the daemon's config uses.
+func (c Client) CheckLogins() error {
+	if err := c.CheckLogin(""); err != nil {
+		return err
+	}
+	status, err := c.Status()
+	for _, v := range status.Vaults {
+		if v.Unused {
+			continue
+		}
+		if err := c.CheckLogin(v.Name); err != nil {
+			return fmt.Errorf("vault %q: %w", v.Name, err)
+		}
+	}
+	return err
+}
 
 // GiveToken has the daemon use a token from now on, once Vault has accepted it.
 func (c Client) GiveToken(vault string, token credential.Secret) error {

@@ -59,6 +59,9 @@ func (t Target) Origin() string {
 	return t.Host()
 }
 
+// Pattern returns the target as a rule for it is written: its Origin, and its path.
+func (t Target) Pattern() string { return strings.Join(append([]string{t.Origin()}, t.Path...), "/") }
+
 // IsIP reports whether the host is an address and not a name.
 func (t Target) IsIP() bool {
 	if last := t.Name[len(t.Name)-1]; last != ']' && (last < '0' || last > '9') {

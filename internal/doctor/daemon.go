@@ -38,11 +38,13 @@ func (e *exam) checkDaemon(source config.Source) (_ wire.StatusReport, reached b
 	}
 	e.checkConfig(status.Config)
 	e.checkVariables(source)
-	if len(status.Config.Rules)+len(status.Config.SSHKeys)+len(status.Config.AWSProfiles) > 0 {
+	if readsVault(status.Config) {
 		e.checkVaults(status)
 	}
 	return status, true
 }
+
+func readsVault(c wire.ConfigReport) bool { return len(c.Rules)+len(c.SSHKeys)+len(c.AWSProfiles) > 0 }
 
 func (e *exam) checkConfig(c wire.ConfigReport) {
 	if c.ReloadError != "" {
@@ -51,7 +53,7 @@ func (e *exam) checkConfig(c wire.ConfigReport) {
 	}
 	e.pass("config", "%s", strings.Join(append([]string{cmp.Or(c.File, "flags")}, c.Includes...), ", "))
 	switch {
-	case len(c.Rules)+len(c.SSHKeys)+len(c.AWSProfiles) > 0, e.needs.Remember:
+	case readsVault(c), e.needs.Remember:
 	case c.HiddenRules > 0 && e.daemon.Socket.Personal:
 		e.add("rule", Warn, "", "the allow_uids of each rule leaves out uid %d", os.Geteuid())
 	default:

@@ -15,6 +15,7 @@ import (
 	"credd/internal/socket"
 	"credd/internal/tool"
 	"credd/internal/tool/lookup"
+	"credd/internal/tool/plaintext"
 	"credd/internal/tool/wiring"
 )
 
@@ -83,7 +84,7 @@ func (e *exam) checkDrift() {
 
 // checkPlainSecrets warns of the other tools' files, unless a line has named one already.
 func (e *exam) checkPlainSecrets() {
-	for _, find := range e.machine.PlainSecrets() {
+	for _, find := range plaintext.Search(e.machine.Home) {
 		if !slices.ContainsFunc(e.checks, func(c Check) bool { return strings.Contains(c.Detail, find.Path+":") }) {
 			e.add("secret", Warn, find.Recipe, "%s", find)
 		}

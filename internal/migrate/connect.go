@@ -18,13 +18,9 @@ import (
 func (m *move) connect(ctx context.Context, found scanned) (*daemon, error) {
 	o, report := m.Options, m.report
 	d := &daemon{socket: o.Socket}
-	err := carryOut(o, report, func(p *wiring.Plan) error {
-		c, err := setup.AddRules(o.Source, report.Rules...)
-		if err != nil {
-			return err
-		}
-		d.config = c.Config
-		return c.Plan(p)
+	err := carryOut(o, report, func(p *wiring.Plan) (err error) {
+		d.config, err = setup.PlanRules(p, o.Source, report.Rules...)
+		return err
 	})
 	if err != nil {
 		return nil, err

@@ -23,11 +23,7 @@ type daemon struct {
 // catchUp starts the daemon or has it reload. A daemon on any other config may be
 // gone tomorrow, so what that one serves proves nothing.
 func (d *daemon) catchUp() error {
-	client := control.Connect(d.socket)
-	if err := client.Start(); err != nil {
-		return err
-	}
-	status, err := client.Status()
+	status, err := control.Connect(d.socket).FreshStatus()
 	if err != nil {
 		return err
 	}
@@ -35,7 +31,7 @@ func (d *daemon) catchUp() error {
 		return failure.Fault.Failf("the daemon at %s does not run on %s", d.socket.File, d.config.File).
 			WithHint("stop it with `credd stop`, or leave the `credd run` that this is in")
 	}
-	return client.Reload()
+	return nil
 }
 
 func (d *daemon) ruleFor(l *credfile.Login) *rule.Rule { return matchOf(d.config.Rules, l).Rule }

@@ -157,7 +157,7 @@ func addPassword(report *Report, s kubesecret.Secret, client credential.Client, 
 	if err != nil {
 		return false
 	}
-	login.Pattern = strings.Join(append([]string{target.Origin()}, target.Path...), "/")
+	login.Pattern = target.Pattern()
 	login.URL = login.Pattern
 	report.Logins = append(report.Logins, &Item{Login: login, standing: standing{foreign: true}})
 	return true

@@ -30,8 +30,8 @@ import (
 	"credd/internal/rule"
 	"credd/internal/setup"
 	"credd/internal/socket"
-	"credd/internal/tool"
 	"credd/internal/tool/lookup"
+	"credd/internal/tool/plaintext"
 	"credd/internal/tool/wiring"
 )
 
@@ -117,7 +117,7 @@ func start(o Options, report *Report) (*move, error) {
 func FromDisk(ctx context.Context, o Options, names []string, remove bool) (*Report, error) {
 	report, err := fromDisk(ctx, o, names, remove)
 	if err == nil && len(names) == 0 {
-		for _, find := range tool.Read(lookup.ScopeAt(o.Socket)).PlainSecrets() {
+		for _, find := range plaintext.Search(lookup.ScopeAt(o.Socket).Home) {
 			report.Notes = append(report.Notes, failure.Fault.Failf("%s", find).WithHint("%s", find.Recipe))
 		}
 	}

@@ -11,23 +11,11 @@ import (
 	"credd/internal/control"
 	"credd/internal/control/borrow"
 	"credd/internal/credential"
-	"credd/internal/daemon"
 	"credd/internal/failure"
 	"credd/internal/helper"
 	"credd/internal/socket"
 	"credd/internal/wire"
 )
-
-// logins finds the login for each URL of --env and --netrc. The private daemon is
-// asked first, so that the command acts as the login that it names, and what is
-// minted for it is revoked. Where that has none to give, the outer daemon may.
-type logins struct {
-	private *daemon.Daemon // nil if there is no config
-	outer   control.Client // the one that `credd get` asks
-	warn    func(...error)
-	// known has each URL asked about once, since a user and a password must be of one mint.
-	known map[credential.Address]login
-}
 
 // A login is a credential, and the daemon that gave it.
 type login struct {
@@ -35,33 +23,35 @@ type login struct {
 	from control.Client
 }
 
-// get returns the login for an address, whose lease is renewed until ctx is done.
-// flag names it in a warning.
-func (l *logins) get(ctx context.Context, address credential.Address, flag string) (login, error) {
-	if known, ok := l.known[address]; ok {
+// loginFor returns the login for an address of --env or --netrc, whose lease is renewed
+// until ctx is done. flag names it in a warning.
+func (r *resolver) loginFor(ctx context.Context, address credential.Address, flag string) (login, error) {
+	if known, ok := r.logins[address]; ok {
 		return known, nil
 	}
-	found, err := l.find(ctx, address, flag)
+	found, err := r.find(ctx, address, flag)
 	if err == nil {
-		l.known[address] = found
+		r.logins[address] = found
 	}
 	return found, err
 }
 
-func (l *logins) find(ctx context.Context, address credential.Address, flag string) (login, error) {
-	if l.private == nil {
-		return l.fromOuter(address)
+// find asks the private daemon first, so that the command acts as the login that it names,
+// and what is minted for it is revoked. Where that has none to give, the outer daemon may.
+func (r *resolver) find(ctx context.Context, address credential.Address, flag string) (login, error) {
+	if r.private == nil {
+		return r.fromOuter(address)
 	}
-	private := control.Connect(l.private.Socket)
+	private := control.Connect(r.private.Socket)
 	ask := broker.Ask{Request: wire.Request{Address: address}, UID: socket.Self().UID}
-	answer, err := l.private.Broker.Get(ctx, ask)
-	if !answer.Found && l.outerStandsIn(ask, err) {
-		return l.fromOuter(address)
+	answer, err := r.private.Broker.Get(ctx, ask)
+	if !answer.Found && r.outerStandsIn(ask, err) {
+		return r.fromOuter(address)
 	}
 	if err != nil && failure.From(err).NeedsLogin {
 		// A helper's way of asking opens the browser. The answer is then in the cache.
 		if _, _, err = private.Get("", address); err == nil {
-			answer, err = l.private.Broker.Get(ctx, ask)
+			answer, err = r.private.Broker.Get(ctx, ask)
 		}
 	}
 	switch {
@@ -70,30 +60,30 @@ func (l *logins) find(ctx context.Context, address credential.Address, flag stri
 	case !answer.Found:
 		return login{}, private.NoCredential("", address)
 	}
-	go hold(ctx, l.private.Broker, answer, flag, l.warn)
+	go r.hold(ctx, answer, flag)
 	return login{answer.Credential, private}, nil
 }
 
 // fromOuter asks as `credd get` does, and has a lease renewed while this process lives.
-func (l *logins) fromOuter(address credential.Address) (login, error) {
+func (r *resolver) fromOuter(address credential.Address) (login, error) {
 	self := int64(os.Getpid())
-	resp, err := helper.At(l.outer.Socket)(wire.Request{Op: wire.Get, Address: address, PID: self, ParentPID: self})
+	resp, err := helper.At(r.outer.Socket)(wire.Request{Op: wire.Get, Address: address, PID: self, ParentPID: self})
 	if err == nil && !resp.Found {
-		err = l.outer.NoCredential("", address)
+		err = r.outer.NoCredential("", address)
 	}
-	return login{resp.Credential, l.outer}, err
+	return login{resp.Credential, r.outer}, err
 }
 
 // outerStandsIn reports whether to turn to the outer daemon, after the private one has
 // found nothing or failed with cause. Vault's refusal of a login that the command or
 // its config names is final.
-func (l *logins) outerStandsIn(ask broker.Ask, cause error) bool {
-	c := l.private.Broker.Config()
-	own, err := l.private.Broker.Explain(ask)
-	if err != nil || l.outer.Ping() != nil { // The ping starts no daemon.
+func (r *resolver) outerStandsIn(ask broker.Ask, cause error) bool {
+	c := r.private.Broker.Config()
+	own, err := r.private.Broker.Explain(ask)
+	if err != nil || r.outer.Ping() != nil { // The ping starts no daemon.
 		return false
 	}
-	outer, err := l.outer.Explain("", ask.Address)
+	outer, err := r.outer.Explain("", ask.Address)
 	switch {
 	case err != nil:
 		return false
@@ -108,7 +98,7 @@ func (l *logins) outerStandsIn(ask broker.Ask, cause error) bool {
 		return false
 	}
 	loggedOut := failure.From(cause).Login && borrow.Allowed(vault)
-	return (loggedOut || failure.Outage.Is(cause)) && isSameRule(own, outer) && l.outerReads(vault, outer.Rule.Vault)
+	return (loggedOut || failure.Outage.Is(cause)) && isSameRule(own, outer) && r.outerReads(vault, outer.Rule.Vault)
 }
 
 // isSameRule reports whether two daemons answer from one line of one config, and the same paths.
@@ -119,15 +109,15 @@ func isSameRule(a, b wire.Explanation) bool {
 
 // outerReads reports whether the outer daemon's Vault of this name is v. Under one
 // config they differ if a shell's variables say where it is.
-func (l *logins) outerReads(v config.Vault, name string) bool {
-	status, err := l.outer.Status()
-	return err == nil && slices.ContainsFunc(status.LoginsInUse(), func(r wire.LoginReport) bool {
-		return r.Name == name && v.IsAt(r.Address, r.Namespace)
+func (r *resolver) outerReads(v config.Vault, name string) bool {
+	status, err := r.outer.Status()
+	return err == nil && slices.ContainsFunc(status.LoginsInUse(), func(at wire.LoginReport) bool {
+		return at.Name == name && v.IsAt(at.Address, at.Namespace)
 	})
 }
 
-func hold(ctx context.Context, b *broker.Broker, answer broker.Answer, flag string, warn func(...error)) {
-	if err := b.Hold(ctx, answer); err != nil {
-		warn(fmt.Errorf("%s: %w", flag, err))
+func (r *resolver) hold(ctx context.Context, answer broker.Answer, flag string) {
+	if err := r.private.Broker.Hold(ctx, answer); err != nil {
+		r.warn(fmt.Errorf("%s: %w", flag, err))
 	}
 }

@@ -49,7 +49,7 @@ func (r *resolver) addNetrc(ctx context.Context, hosts []NetrcHost) error {
 	var lines netrc.Lines
 	for _, host := range hosts {
 		flag := "--netrc " + host.Target.Origin()
-		found, err := r.logins.get(ctx, host.Address, flag)
+		found, err := r.loginFor(ctx, host.Address, flag)
 		if err == nil {
 			err = checkOneRule(found.from, host)
 		}

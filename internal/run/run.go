@@ -85,7 +85,10 @@ func (o Options) start(
 ) (exitCode int, err error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	r := newResolver(private, o.Outer, o.Warn)
+	r := &resolver{
+		private: private, outer: control.Connect(o.Outer), warn: o.Warn,
+		logins: map[credential.Address]login{}, secrets: map[string]credential.Fields{}, stopHolder: func() {},
+	}
 	if err := r.resolve(ctx, o.Variables); err != nil {
 		return 0, err
 	}

@@ -8,14 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"credd/internal/broker"
 	"credd/internal/config"
 	"credd/internal/control"
 	"credd/internal/credential"
 	"credd/internal/credfile/netrc"
 	"credd/internal/daemon"
 	"credd/internal/failure"
-	"credd/internal/socket"
 )
 
 // Linux starts no program that has a longer NAME=value.
@@ -107,10 +105,28 @@ func (vs Variables) withhold(environ []string, vaults []config.Vault) []string {
 	})
 }
 
+// A resolver collects the variables. It asks about each URL and each path once, since a
+// user and a password must be of one mint.
+type resolver struct {
+	private *daemon.Daemon // nil if there is no config
+	outer   control.Client // the one that `credd get` asks
+	warn    func(...error)
+
+	logins  map[credential.Address]login
+	secrets map[string]credential.Fields // by path
+	env     []string
+	// stopHolder takes away the netrc.
+	stopHolder func()
+}
+
 // resolve collects the variables, and renews their leases until ctx is done.
 func (r *resolver) resolve(ctx context.Context, vs Variables) error {
 	if vs.RequireLogin {
-		if err := r.checkLogins(ctx); err != nil {
+		asked := r.outer
+		if r.private != nil {
+			asked = control.Connect(r.private.Socket)
+		}
+		if err := asked.CheckLogins(); err != nil {
 			return err
 		}
 	}
@@ -135,70 +151,26 @@ func (r *resolver) resolve(ctx context.Context, vs Variables) error {
 	return nil
 }
 
-func (r *resolver) checkLogins(ctx context.Context) error {
-	b := r.broker
-	if b == nil {
-		return r.logins.outer.CheckLogin("")
-	}
-	if err := b.CheckLogin(ctx, ""); err != nil {
-		return err
-	}
-	c := b.Config()
-	for _, v := range c.Named {
-		if !c.Uses(v.Name) {
-			continue
-		}
-		if err := b.CheckLogin(ctx, v.Name); err != nil {
-			return fmt.Errorf("vault %q: %w", v.Name, err)
-		}
-	}
-	return nil
-}
-
-// A resolver collects the variables. It asks about each path once, since a user and
-// a password must be of one mint.
-type resolver struct {
-	broker  *broker.Broker // the private daemon's, if there is one
-	logins  *logins
-	warn    func(...error)
-	secrets map[string]credential.Fields // by path
-	env     []string
-	// stopHolder takes away the netrc.
-	stopHolder func()
-}
-
-// newResolver takes a nil daemon where there is no config.
-func newResolver(private *daemon.Daemon, outer socket.Path, warn func(...error)) *resolver {
-	r := &resolver{
-		logins: &logins{private: private, outer: control.Connect(outer), warn: warn, known: map[credential.Address]login{}},
-		warn:   warn, secrets: map[string]credential.Fields{}, stopHolder: func() {},
-	}
-	if private != nil {
-		r.broker = private.Broker
-	}
-	return r
-}
-
 // addVaultToken also says where the token is good, since that may be in credd's
 // config alone.
 func (r *resolver) addVaultToken(ctx context.Context) error {
 	// A token from a variable or a file has not been shown to Vault yet.
-	if err := r.broker.CheckLogin(ctx, ""); err != nil {
+	if err := r.private.Broker.CheckLogin(ctx, ""); err != nil {
 		return err
 	}
-	token, err := r.broker.VaultToken(ctx)
+	token, err := r.private.Broker.VaultToken(ctx)
 	if err != nil {
 		return err
 	}
 	if token.Len() > 0 {
 		r.env = append(r.env, "VAULT_TOKEN="+token.Reveal())
 	}
-	r.env = append(r.env, r.broker.Config().Vault.Environ()...)
+	r.env = append(r.env, r.private.Broker.Config().Vault.Environ()...)
 	return nil
 }
 
 func (r *resolver) addFromURL(ctx context.Context, v URLVariable) error {
-	login, err := r.logins.get(ctx, v.Address, "--env "+v.Name)
+	login, err := r.loginFor(ctx, v.Address, "--env "+v.Name)
 	if err != nil {
 		return err
 	}
@@ -211,12 +183,12 @@ func (r *resolver) addFromURL(ctx context.Context, v URLVariable) error {
 func (r *resolver) addFromSecret(ctx context.Context, v SecretVariable) error {
 	data, known := r.secrets[v.Path]
 	if !known {
-		answer, err := r.broker.ReadSecret(ctx, v.Path)
+		answer, err := r.private.Broker.ReadSecret(ctx, v.Path)
 		if err != nil {
 			return err
 		}
 		data, r.secrets[v.Path] = answer.Data, answer.Data
-		go hold(ctx, r.broker, answer, "--secret "+v.Name, r.warn)
+		go r.hold(ctx, answer, "--secret "+v.Name)
 	}
 	value, err := v.valueIn(data)
 	if err != nil {

@@ -112,7 +112,7 @@ func (o Options) planConfig(p *wiring.Plan, path string, shell *config.Config) (
 	for _, r := range edited.Corrected {
 		p.Notes.Addf("", "the rule for %s at %s no longer reads %s", r.Pattern.Text, r.Source, r.Paths[0])
 	}
-	return edited, ConfigChange{edited, file}.Plan(p)
+	return edited, ConfigChange{edited, file}.plan(p)
 }
 
 // parseAsDaemon sees what a daemon that a helper starts will see.

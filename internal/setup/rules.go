@@ -18,8 +18,7 @@ type ConfigChange struct {
 }
 
 // AddRules reads the config file, or makes a first one, and adds rules to it. It
-// changes nothing: call it from the steps of an [Apply], and then call Plan. To
-// make the clients ask for the new hosts, follow with [CheckedNeeds] and [Wire].
+// changes nothing.
 func AddRules(source config.Source, rules ...config.NewRule) (ConfigChange, error) {
 	file, err := userfile.Load(cmp.Or(source.File, socket.UserConfig()))
 	if err != nil {
@@ -36,8 +35,18 @@ func AddRules(source config.Source, rules ...config.NewRule) (ConfigChange, erro
 	return ConfigChange{edited, file}, err
 }
 
-// Plan adds the change to p, and has helpers start the daemon on that config.
-func (c ConfigChange) Plan(p *wiring.Plan) error {
+// PlanRules is [AddRules] as a step of an [Apply], and returns the new config. To make
+// the clients ask for the new hosts, follow with [CheckedNeeds] and [Wire].
+func PlanRules(p *wiring.Plan, source config.Source, rules ...config.NewRule) (*config.Config, error) {
+	c, err := AddRules(source, rules...)
+	if err != nil {
+		return nil, err
+	}
+	return c.Config, c.plan(p)
+}
+
+// plan adds the change to p, and has helpers start the daemon on that config.
+func (c ConfigChange) plan(p *wiring.Plan) error {
 	p.Write(c.File, c.Text, wiring.FileOptions{Mode: 0o600})
 	return planLaunch(p, c.Config)
 }
@@ -55,7 +64,7 @@ func AddRuleAfter(store func() error, source config.Source, daemon socket.Path, 
 	}
 	var (
 		all    wiring.Plan
-		edited ConfigChange
+		edited *config.Config
 	)
 	apply := func(steps wiring.Steps) error {
 		p, err := Apply(steps)
@@ -67,10 +76,8 @@ func AddRuleAfter(store func() error, source config.Source, daemon socket.Path, 
 	}
 	add := func(rules ...config.NewRule) wiring.Steps {
 		return func(p *wiring.Plan) (err error) {
-			if edited, err = AddRules(source, rules...); err != nil {
-				return err
-			}
-			return edited.Plan(p)
+			edited, err = PlanRules(p, source, rules...)
+			return err
 		}
 	}
 	// The daemon needs a config with a Vault before it can store anything.
@@ -84,7 +91,7 @@ func AddRuleAfter(store func() error, source config.Source, daemon socket.Path, 
 	if err := apply(add(r)); err != nil {
 		return &all, err
 	}
-	needs, notes, err := CheckedNeeds(edited.Config, daemon, []string{r.Pattern})
+	needs, notes, err := CheckedNeeds(edited, daemon, []string{r.Pattern})
 	if err != nil {
 		return &all, err
 	}

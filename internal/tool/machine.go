@@ -10,7 +10,6 @@ import (
 	"credd/internal/tool/docker"
 	"credd/internal/tool/git"
 	"credd/internal/tool/lookup"
-	"credd/internal/tool/plaintext"
 	"credd/internal/tool/tofu"
 )
 
@@ -67,9 +66,6 @@ func (m *Machine) Files() []*credfile.File {
 	}
 	return files
 }
-
-// PlainSecrets returns the files of other tools that hold a secret, which import cannot move.
-func (m *Machine) PlainSecrets() []plaintext.Find { return plaintext.Search(m.Home) }
 
 // URLs lists, each once, those for which some tool's config has something of their own.
 func (m *Machine) URLs() []string {

@@ -70,3 +70,11 @@ func SameFile(a, b string) bool {
 	infoB, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
+
+// ExpandHome replaces a path's leading ~/ by home.
+func ExpandHome(path, home string) string {
+	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		return filepath.Join(home, rest)
+	}
+	return path
+}

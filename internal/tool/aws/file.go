@@ -29,11 +29,7 @@ type ConfigFile string
 
 // userFile returns the file that a variable names, or else the one in ~/.aws.
 func userFile(variable, home, name string) string {
-	path := cmp.Or(os.Getenv(variable), "~/.aws/"+name)
-	underHome, ok := strings.CutPrefix(path, "~/")
-	if ok {
-		path = filepath.Join(home, underHome)
-	}
+	path := userfile.ExpandHome(cmp.Or(os.Getenv(variable), "~/.aws/"+name), home)
 	absolute, _ := filepath.Abs(path) // It fails only when the file could not be opened either.
 	return absolute
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"credd/internal/credential"
 	"credd/internal/credfile/jsondoc"
 	"credd/internal/failure"
 	helper "credd/internal/helper/docker"
@@ -16,7 +17,7 @@ import (
 
 // WireCommand gives the command a DOCKER_CONFIG of its own, with no secret in it.
 func (Tool) WireCommand(c *wiring.Command, n wiring.Needs) error {
-	if !n.WantsDocker() {
+	if !n.Wants(credential.Docker) {
 		return nil
 	}
 	dir := privateFolder(c)

@@ -50,9 +50,7 @@ func registriesConfFiles(home string) []string {
 	return files
 }
 
-// credentialHelpers returns the helpers that podman asks about every host, in order.
-func credentialHelpers(home string) []string { return helpersListedIn(registriesConfFiles(home)) }
-
+// helpersListedIn returns the helpers that these files have podman ask about every host, in order.
 func helpersListedIn(files []string) []string {
 	for _, file := range slices.Backward(files) {
 		var conf registriesConf

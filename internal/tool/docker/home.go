@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"credd/internal/credential"
 	"credd/internal/credfile/dockerconfig"
 	helper "credd/internal/helper/docker"
 	"credd/internal/tool/wiring"
@@ -27,7 +28,7 @@ func wireConfig(p *wiring.Plan, n wiring.Needs) error {
 	}
 	path := helper.OwnConfigFile(p.Home)
 	r, wiredBefore := records[path]
-	if !wiredBefore && !n.WantsDocker() {
+	if !wiredBefore && !n.Wants(credential.Docker) {
 		return nil
 	}
 	c, file, err := ReadConfig(path)
@@ -51,7 +52,7 @@ func wireConfig(p *wiring.Plan, n wiring.Needs) error {
 		}
 	}
 	r.change(c, want)
-	if n.WantsDocker() && !wiring.Installed(wiring.DockerHelper) {
+	if n.Wants(credential.Docker) && !wiring.Installed(wiring.DockerHelper) {
 		p.Notes.Addf("add "+p.Bin+" to PATH", "docker will not find %s", wiring.DockerHelper)
 	}
 	switch after := c.Text(); {

@@ -69,7 +69,8 @@ func Read(scope lookup.Scope) *Model {
 	home := scope.Home
 	m := &Model{
 		scope: scope, files: map[string]*authFile{}, isCredd: map[string]bool{},
-		listed: credentialHelpers(home), inVariable: loginsInVariable(), keyring: sync.OnceValue(helper.DetectKeyring),
+		listed: helpersListedIn(registriesConfFiles(home)), inVariable: loginsInVariable(),
+		keyring: sync.OnceValue(helper.DetectKeyring),
 	}
 	m.own = m.file(helper.OwnConfigFile(home))
 	m.config = m.own

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync"
 
+	"credd/internal/credential"
 	"credd/internal/gitconfig"
 	"credd/internal/rule"
 	"credd/internal/tool/wiring"
@@ -16,7 +17,7 @@ import (
 
 // WireCommand has git include a file in the command's folder.
 func (Tool) WireCommand(c *wiring.Command, n wiring.Needs) error {
-	if !n.WantsGit() {
+	if !n.Wants(credential.Git) {
 		return nil
 	}
 	path := filepath.Join(c.Dir, includeName)

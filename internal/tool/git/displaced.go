@@ -12,6 +12,7 @@ import (
 	"credd/internal/gitconfig"
 	"credd/internal/rule"
 	"credd/internal/tool/lookup"
+	"credd/internal/userfile"
 )
 
 // Displaced returns the helpers that credd's section for a pattern drops, each
@@ -95,10 +96,8 @@ func wholeHostOf(section string) string {
 func conditionalSettings(config gitconfig.Config, seen map[string]bool) gitconfig.Config {
 	var settings gitconfig.Config
 	for _, include := range config.Named("includeIf", "path") {
-		path := include.Value
-		if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
-			path = filepath.Join(os.Getenv("HOME"), rest)
-		} else if !filepath.IsAbs(path) {
+		path := userfile.ExpandHome(include.Value, os.Getenv("HOME"))
+		if !filepath.IsAbs(path) {
 			path = filepath.Join(filepath.Dir(include.File), path)
 		}
 		if !seen[path] {

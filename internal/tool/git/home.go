@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"credd/internal/credential"
 	"credd/internal/gitconfig"
 	"credd/internal/tool/wiring"
 	"credd/internal/userfile"
@@ -40,7 +41,7 @@ func globalConfig(home string) string {
 // WireHome writes credd's own file, and includes it from the global config.
 func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
 	records, err := wiring.LoadEdits[record](&p.Ledger, ledgerKey)
-	if err != nil || !n.WantsGit() && len(records) == 0 {
+	if err != nil || !n.Wants(credential.Git) && len(records) == 0 {
 		return err
 	}
 	include, err := userfile.Load(filepath.Join(p.OwnDir, includeName))

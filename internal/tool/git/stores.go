@@ -101,9 +101,7 @@ func (s stores) pathsOf(helper gitconfig.Setting) []string {
 	if option[1][0] != '\'' {
 		path = os.ExpandEnv(path)
 	}
-	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
-		path = filepath.Join(s.home, rest)
-	}
+	path = userfile.ExpandHome(path, s.home)
 	if !filepath.IsAbs(path) {
 		return nil // it is another file in each repository
 	}

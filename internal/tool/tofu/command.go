@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"credd/internal/credential"
 	"credd/internal/tool/docker"
 	"credd/internal/tool/wiring"
 	"credd/internal/userfile"
@@ -19,7 +20,7 @@ import (
 // The blocks are in a drop-in of their own. Each command holds a shared lock on its
 // folder, and whoever finds the folder unlocked removes that drop-in.
 func (Tool) WireCommand(c *wiring.Command, n wiring.Needs) error {
-	if !n.WantsTofu() {
+	if !n.Wants(credential.Tofu) {
 		return nil
 	}
 	notes, err := wireHomeForCommand(c, n)

@@ -25,7 +25,7 @@ func (m *Model) WhyUnwired(program string, pattern rule.Pattern, url string) (lo
 // Faults returns the rest of what WhyUnwired would name in turn, and the variables
 // that are empty.
 func (m *Model) Faults(program string, n wiring.Needs) []lookup.Fault {
-	if program == OCI || !n.WantsTofu() {
+	if program == OCI || !n.Wants(credential.Tofu) {
 		return nil
 	}
 	var faults []lookup.Fault

@@ -25,7 +25,7 @@ func helperLink(home string) string {
 // WireHome writes a drop-in and links the helper. The user's rc files stay as they are.
 func (Tool) WireHome(p *wiring.Plan, n wiring.Needs) error {
 	dropIn, err := userfile.Load(filepath.Join(dropInDir(p.Home), dropInName))
-	if !n.WantsTofu() && len(n.Docker) == 0 && !dropIn.Exists {
+	if !n.Wants(credential.Tofu) && len(n.Docker) == 0 && !dropIn.Exists {
 		return nil
 	}
 	if err != nil {
@@ -70,7 +70,7 @@ func blocksAtHome(p *wiring.Plan, n wiring.Needs, ignore ...string) (tofurc.File
 			return has, err
 		}
 		isAnother := func(helper string) bool { return helper != wiring.HelperName }
-		if n.WantsTofu() && slices.ContainsFunc(file.Helpers, isAnother) {
+		if n.Wants(credential.Tofu) && slices.ContainsFunc(file.Helpers, isAnother) {
 			p.Notes.Addf("replace that block with: "+HelperBlock,
 				"tofu is not wired: it takes one credentials_helper, and %s has another", path)
 		}
@@ -92,7 +92,7 @@ func planLinks(p *wiring.Plan, n wiring.Needs) {
 			}
 		}
 	}
-	if !n.WantsTofu() {
+	if !n.Wants(credential.Tofu) {
 		return
 	}
 	noteOverride(p)

@@ -27,7 +27,7 @@ func configText(n wiring.Needs, has tofurc.File) string {
 }
 
 func helperBlock(n wiring.Needs, has tofurc.File) string {
-	if n.WantsTofu() && len(has.Helpers) == 0 {
+	if n.Wants(credential.Tofu) && len(has.Helpers) == 0 {
 		return HelperBlock + "\n"
 	}
 	return ""

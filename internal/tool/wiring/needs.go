@@ -79,15 +79,6 @@ func (n *Needs) Add(p rule.Pattern, clients []credential.Client) {
 	}
 }
 
-// WantsGit reports whether git is to be wired.
-func (n Needs) WantsGit() bool { return n.Remember || len(n.Git) > 0 }
-
-// WantsDocker reports whether docker is to be wired.
-func (n Needs) WantsDocker() bool { return n.Remember || len(n.Docker) > 0 }
-
-// WantsTofu reports whether tofu needs its own helper.
-func (n Needs) WantsTofu() bool { return n.Remember || len(n.Tofu) > 0 }
-
 // Wants reports whether a client is to be wired.
 func (n Needs) Wants(client credential.Client) bool {
 	if client == credential.AWS {

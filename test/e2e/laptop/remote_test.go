@@ -68,6 +68,9 @@ func TestAFarBoxWorksFromAForwardedSocketAlone(t *testing.T) {
 	there := l
 	there.User = far.User
 	there.doMainJob(t)
+	if far.MustRun(t, "credd", "run", "--env=TOKEN="+l.forge.Host, "printenv", "TOKEN").Line() != l.forge.Password() {
+		t.Error("--env gave another password")
+	}
 
 	for _, command := range [][]string{{"login", "-"}, {"login"}, {"logout"}, {"stop"}, {"set", l.forge.Host}} {
 		lab.MustContain(t, far.Stdin(token).MustFail(t, "credd", command...).Stderr, "where the daemon runs")
