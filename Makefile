@@ -8,7 +8,11 @@ HOST       = $(shell go env GOHOSTOS)_$(shell go env GOHOSTARCH)
 
 PROGRAMS = credd git-credential-vault docker-credential-vault tofu-credentials-vault
 LDFLAGS  = -s -w -X credd/internal/wire.Release=$(VERSION)
-GOBUILD  = CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '$(LDFLAGS)'
+GOBUILD  = go build -buildvcs=false -ldflags '$(LDFLAGS)'
+
+# Builds, tests and the linter compile with the same flags, so each package is compiled once.
+export CGO_ENABLED = 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 NFPM_VERSION = v2.48.0
 NFPM         = .tools/nfpm-$(NFPM_VERSION)/nfpm
@@ -17,7 +21,6 @@ NFPM         = .tools/nfpm-$(NFPM_VERSION)/nfpm
 TIMEOUT ?= 60m
 
 .PHONY: build install image dist demo test unit e2e cluster lint tools clean help FORCE
-.NOTPARALLEL:
 
 build: ## Build the four static binaries into bin/
 	$(GOBUILD) -o bin/ $(PROGRAMS:%=./cmd/%)
@@ -29,7 +32,7 @@ install: build ## Install them into PREFIX/bin (default /usr/local), under DESTD
 
 image: $(addprefix $(DIST)/build/,$(filter linux_%,$(PLATFORMS))) ## Write the container image to dist/image, with no Docker engine
 	rm -rf '$(DIST)/image'
-	CGO_ENABLED=0 go run -trimpath ./packaging/image '$(DIST)/image' LICENSE $^
+	go run ./packaging/image '$(DIST)/image' LICENSE $^
 
 dist: $(addprefix $(DIST)/build/,$(HOST) $(PLATFORMS)) $(NFPM) ## Write archives, debs, rpms, the Helm chart and checksums to dist/; PLATFORMS=linux_amd64 picks some
 	scripts/dist.sh '$(DIST)' '$(VERSION)' $(NFPM) $(HOST) $(PLATFORMS)
@@ -39,18 +42,20 @@ $(DIST)/build/%: FORCE
 
 # By version, which keeps its many requirements out of go.mod.
 $(NFPM):
-	CGO_ENABLED=0 GOBIN='$(CURDIR)/$(@D)' go install -trimpath -ldflags '-s -w' github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
+	GOBIN='$(CURDIR)/$(@D)' go install -ldflags '-s -w' github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
 demo: ## Show real git, crane and tofu getting their credentials from a real Vault
 	@scripts/tools.sh demo
 	@go run ./test/demo
 
-test: lint unit e2e ## Run every check but `make cluster`
+# The end-to-end tests take longest and often wait, so the other two run beside them in turn.
+test: ## Run every check but `make cluster`
+	@$(MAKE) --no-print-directory --jobs=2 --keep-going e2e unit lint
 
 unit: ## Run the tests that need only Go
-	CGO_ENABLED=1 go test -race -timeout $(TIMEOUT) ./...
+	CGO_ENABLED=1 go test -race -vet=off -timeout $(TIMEOUT) ./...
 
-e2e: tools $(NFPM) ## Run the tests that use real servers and clients; RUN=regexp picks some
+e2e: tools ## Run the tests that use real servers and clients; RUN=regexp picks some
 	@scripts/e2e.sh -timeout $(TIMEOUT) -run '$(RUN)'
 
 cluster: tools ## Run credd under a real kubelet, in namespaces of its own; needs root and Debian; HOLD=1 leaves it running
@@ -59,12 +64,11 @@ cluster: tools ## Run credd under a real kubelet, in namespaces of its own; need
 	umask 022 && go test -tags cluster -count=1 -run '$(RUN)' -v ./test/cluster $(if $(HOLD),-timeout 0 -hold,-timeout $(TIMEOUT))
 
 # A shared lint cache would point at the files of other checkouts, which may be gone.
-lint: tools ## Check formatting, then run go vet and golangci-lint
+lint: tools ## Check formatting, then run golangci-lint, which includes go vet
 	@files=$$(gofmt -l cmd internal packaging test) && test -z "$$files" || { echo "run gofmt -w on:" $$files >&2; exit 1; }
-	go vet -tags e2e,root,dpkg,systemd,cluster ./...
-	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" PATH="$(CURDIR)/.tools/main/bin:$$PATH" golangci-lint run
+	GOGC=300 GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" PATH="$(CURDIR)/.tools/main/bin:$$PATH" golangci-lint run
 
-tools: ## Install the pinned servers and clients into .tools/
+tools: $(NFPM) ## Install the pinned servers and clients into .tools/
 	@scripts/tools.sh
 
 clean: ## Remove what was built; .tools/ stays

@@ -5,7 +5,7 @@ SOAK_ANSWERS ?= 1000000
 
 bench: tools ## Measure speed and memory against their targets, on an idle Linux machine
 	go test -tags e2e -run '^$$' -bench . -benchmem ./test/bench
-	CGO_ENABLED=0 go run ./test/bench
+	go run ./test/bench
 
 # The test ends itself, and each of its waits is bounded.
 soak: tools ## Serve under faults for SOAK_FOR (10m), and check at least SOAK_ANSWERS answers

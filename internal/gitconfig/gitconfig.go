@@ -109,8 +109,7 @@ func (c Config) AfterReset() (left Config, reset Setting) {
 // Credential returns the credential.NAME settings that git applies to a URL. The
 // last one wins, however closely the others match.
 func (c Config) Credential(url, name string) Config {
-	request := parseRequest(url)
-	return c.Named("credential", name).Where(func(s Setting) bool { return request.isUnder(s) })
+	return c.Named("credential", name).Where(parseRequest(url).isUnder)
 }
 
 // Helpers returns the credential helpers that git runs for a URL, in order.

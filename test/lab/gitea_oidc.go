@@ -6,6 +6,7 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"regexp"
+	"strings"
 )
 
 // SignIn does what the account's browser would with the URL of a login at Gitea as an OIDC
@@ -16,9 +17,13 @@ func (a *GiteaAccount) SignIn(t T, authURL string) {
 	browser.Jar, _ = cookiejar.New(nil) // it fails for no options
 	browser.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	var callback *url.URL
-	// hiddenFields returns those of the page's forms, and notes where it redirects to.
-	hiddenFields := func(response *http.Response, err error) url.Values {
+	// open returns the hidden fields of a page's forms, and notes where it redirects to.
+	open := func(method, address string, form url.Values) url.Values {
 		t.Helper()
+		request, err := http.NewRequest(method, address, strings.NewReader(form.Encode()))
+		check(t, err)
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		response, err := browser.Do(request)
 		check(t, err)
 		defer response.Body.Close()
 		page, err := io.ReadAll(response.Body)
@@ -31,13 +36,13 @@ func (a *GiteaAccount) SignIn(t T, authURL string) {
 		return fields
 	}
 
-	login := hiddenFields(browser.Get(a.gitea.URL + "/user/login"))
+	login := open(http.MethodGet, a.gitea.URL+"/user/login", nil)
 	login.Set("user_name", a.Name)
 	login.Set("password", a.Password)
-	hiddenFields(browser.PostForm(a.gitea.URL+"/user/login", login))
-	if grant := hiddenFields(browser.Get(authURL)); callback == nil { // only the first time does it ask
+	open(http.MethodPost, a.gitea.URL+"/user/login", login)
+	if grant := open(http.MethodGet, authURL, nil); callback == nil { // only the first time does it ask
 		grant.Set("granted", "true")
-		hiddenFields(browser.PostForm(a.gitea.URL+"/login/oauth/grant", grant))
+		open(http.MethodPost, a.gitea.URL+"/login/oauth/grant", grant)
 	}
 	if callback == nil {
 		Fatalf(t, "Gitea did not sign %s in", a.Name)

@@ -20,7 +20,7 @@ const platform = "linux_" + runtime.GOARCH
 // programs again as if on another day.
 func pack(t *testing.T, target, dist string) (printed string, again func(*testing.T) string) {
 	t.Helper()
-	args := []string{target, "DIST=" + dist, "PLATFORMS=" + platform, "SOURCE_DATE_EPOCH=1700000000"}
+	args := []string{target, "VERSION=" + version, "DIST=" + dist, "PLATFORMS=" + platform, "SOURCE_DATE_EPOCH=1700000000"}
 	return runMake(t, lab.Checkout(t), args...), func(t *testing.T) string {
 		programs, _ := filepath.Glob(dist + "/build/*/*")
 		for _, program := range programs {

@@ -23,7 +23,7 @@ const version = "v1.2.3-rc1"
 // It has no time limit of its own, since they may be cold.
 func runMake(t *testing.T, dir string, args ...string) string {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "make", append([]string{"--silent", "VERSION=" + version}, args...)...)
+	cmd := exec.CommandContext(t.Context(), "make", append([]string{"--silent"}, args...)...)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "MAKEFLAGS=")
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
@@ -61,12 +61,27 @@ func mustDoTheMainJob(t *testing.T, bin string) {
 	user.MustNotLeak(t, j.forge.Password())
 }
 
-func TestMakeInstallFromASourceArchive(t *testing.T) {
+func TestMakeInstall(t *testing.T) {
 	t.Parallel()
-	user, prefix := lab.NewUserWithoutCredd(t), lab.Dir(t)
-	user.MustRun(t, "sh", "-ec", `mkdir credd; cd "$1"; cp -R Makefile *.mk go.mod go.sum cmd internal scripts "$HOME/credd"`,
-		"sh", lab.Checkout(t))
-	runMake(t, user.Path("credd"), "install", "PREFIX="+prefix)
-	lab.Must(t, os.RemoveAll(user.Path("credd")))
-	mustDoTheMainJob(t, prefix+"/bin")
+	// The copy stands for an unpacked archive. A repository made of it, unlike the
+	// checkout's own, has what is not yet committed.
+	const copySource = `mkdir credd; (cd "$1"; cp -R Makefile *.mk go.mod go.sum cmd internal scripts "$HOME/credd")`
+	const cloneIt = `; mv credd origin; cd origin; git init; git add .; git commit -m release; git tag "$2"
+		git clone --depth 1 "file://$PWD" "$HOME/credd"`
+	for source, c := range map[string]struct {
+		fetch string
+		args  []string
+	}{
+		"a source archive": {copySource, []string{"VERSION=" + version}},
+		"a git URL":        {copySource + cloneIt, nil}, // The version is the tag.
+	} {
+		t.Run("from "+source, func(t *testing.T) {
+			t.Parallel()
+			user, prefix := lab.NewUserWithoutCredd(t), lab.Dir(t)
+			user.MustRun(t, "sh", "-ec", c.fetch, "sh", lab.Checkout(t), version)
+			runMake(t, user.Path("credd"), append(c.args, "install", "PREFIX="+prefix)...)
+			lab.Must(t, os.RemoveAll(user.Home))
+			mustDoTheMainJob(t, prefix+"/bin")
+		})
+	}
 }
