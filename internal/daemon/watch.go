@@ -51,13 +51,22 @@ func (d *Daemon) watch(watcher *fsnotify.Watcher) {
 			settled = time.After(settleTime)
 		case <-settled:
 			if d.claim.Lost() {
-				d.Log.Warn("the socket has been removed, so the daemon stops")
-				d.stop()
+				d.stopForLostSocket()
 			} else if d.Source.File != "" && !d.piped {
 				watched = d.follow(watcher, watched)
 				d.reload(false)
 			}
 		}
+	}
+}
+
+// stopForLostSocket is silent if a stop is under way, since that removes the socket itself.
+func (d *Daemon) stopForLostSocket() {
+	select {
+	case <-d.stopping:
+	default:
+		d.Log.Warn("the socket has been removed, so the daemon stops")
+		d.stop()
 	}
 }
 

@@ -6,7 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/fsnotify/fsnotify"
 
 	"credd/internal/config"
 )
@@ -104,5 +107,20 @@ func TestAConfigThatHasNotChangedIsNotParsedAgain(t *testing.T) {
 	c, err := s.daemon.reread()
 	if err != nil || c != s.daemon.Broker.Config() {
 		t.Errorf("it was parsed again: %v", err)
+	}
+}
+
+// A select takes either of two cases that are ready, so this tries many times.
+func TestAWatchThatIsBehindDoesNotBlameAStopOnTheSocket(t *testing.T) {
+	s := newSite(t)
+	s.write("etc/credd.hcl", ruleFor("a.test"))
+	s.start()
+	s.daemon.stop()
+	s.daemon.finishClients()
+	for range 30 {
+		s.daemon.watch(new(fsnotify.Watcher))
+	}
+	if log := s.log.String(); strings.Contains(log, "has been removed") {
+		t.Errorf("the stop was met with a warning:\n%s", log)
 	}
 }
