@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"credd/internal/credfile/tofurc"
+	helper "credd/internal/helper/tofu"
 	"credd/internal/userfile"
 )
 
@@ -44,13 +45,11 @@ func (p Program) ConfigFiles(home string) []string {
 	rcFiles, dir := []string{filepath.Join(home, ".terraformrc")}, dropInDir(home)
 	if p == OpenTofu {
 		rcFiles = slices.Insert(rcFiles, 0, filepath.Join(home, ".tofurc"))
+		dir = helper.ConfigDir(home)
 	}
 	xdg := os.Getenv("XDG_CONFIG_HOME")
 	if p == OpenTofu && xdg != "" {
 		rcFiles = append(rcFiles, filepath.Join(xdg, "opentofu", "tofurc"))
-		if !userfile.Exists(dir) {
-			dir = filepath.Join(xdg, "opentofu")
-		}
 	}
 	var files []string
 	first := slices.IndexFunc(rcFiles, userfile.Exists)
