@@ -29,6 +29,11 @@ type Flags struct {
 	UsesVault bool
 }
 
+// NamesLogin reports whether a flag says how to log in, or as whom.
+func (f Flags) NamesLogin() bool {
+	return f.Auth+f.Role+f.Mount+f.Audience+f.JWTFile+f.JWTEnv+f.RoleIDEnv+f.SecretIDEnv != ""
+}
+
 // A FlagError is a mistake on the command line rather than in the file.
 type FlagError string
 

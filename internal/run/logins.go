@@ -75,8 +75,8 @@ func (r *resolver) fromOuter(address credential.Address) (login, error) {
 }
 
 // outerStandsIn reports whether to turn to the outer daemon, after the private one has
-// found nothing or failed with cause. Vault's refusal of a login that the command or
-// its config names is final.
+// found nothing or failed with cause. It never stands in for a login that the command
+// names, nor for one that Vault has refused.
 func (r *resolver) outerStandsIn(ask broker.Ask, cause error) bool {
 	c := r.private.Broker.Config()
 	own, err := r.private.Broker.Explain(ask)
@@ -94,7 +94,7 @@ func (r *resolver) outerStandsIn(ask broker.Ask, cause error) bool {
 		return false
 	}
 	vault, err := c.FindVault(own.Rule.Vault)
-	if err != nil {
+	if err != nil || vault.Auth.Token.IsSet() || r.private.Source.Flags.NamesLogin() {
 		return false
 	}
 	loggedOut := failure.From(cause).Login && borrow.Allowed(vault)

@@ -32,6 +32,7 @@ func TestDuringAnOutageTheUsersDaemonAnswers(t *testing.T) {
 	var others []*lab.Process
 	for _, user := range []lab.User{
 		r.Env("VAULT_NAMESPACE=other"),
+		r.Env("VAULT_TOKEN=" + r.Vault.Token(t, r.Grant(time.Hour, 0))),
 		r.Env("CREDD_CONFIG=" + r.WriteFile(t, "job.hcl", r.Proxy.HCL()+lab.Rule("a.test", r.KV+"/other"))),
 	} {
 		others = append(others, user.Start(t, "credd", "run", "--env=TOKEN=a.test", "true"))
@@ -39,7 +40,7 @@ func TestDuringAnOutageTheUsersDaemonAnswers(t *testing.T) {
 	mustGive(t, r.User, password)
 	for _, other := range others {
 		if result := other.Wait(t); result.Code != 1 || !strings.Contains(result.Stderr, "503") {
-			lab.Fatalf(t, "a run that reads another secret should fail: %v", result)
+			lab.Fatalf(t, "a run that reads another secret, or as another login, should fail: %v", result)
 		}
 	}
 	r.MustNotLeak(t, password)
