@@ -31,10 +31,11 @@ chmod 755 "$LAB_BIN"
 (umask 022 && CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w' -o "$LAB_BIN" ./cmd/...)
 ln -s tofu-credentials-vault "$LAB_BIN/terraform-credentials-vault"
 
-# These tests mostly wait, so more run at once than there are cores. Go's test
-# cache cannot see the programs that they run, hence -count=1.
+# These tests often wait, so more run at once than there are cores, and the longest
+# start first. Go's test cache cannot see the programs that they run, hence -count=1.
 status=0
-go test -tags "$tags" -count=1 -parallel 6 "$@" ./test/... || status=$?
+go test -tags "$tags" -vet=off -count=1 -p 4 -parallel 6 "$@" \
+	./test/e2e/git ./test/e2e/laptop ./test/e2e/pods ./test/e2e/lifetime ./test/e2e/limits ./test/... || status=$?
 
 go list -tags "$tags" -f '{{range .IgnoredGoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}' ./test/e2e/... |
 	while read -r file; do

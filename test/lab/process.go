@@ -188,11 +188,12 @@ func (o *output) String() string {
 }
 
 // command returns a command that has an environment built from nothing, with
-// dir as its home and working folder.
+// dir as its home and working folder. Most are servers in Go that live for a
+// minute, so they collect less garbage.
 func command(dir, path string, args ...string) *exec.Cmd {
 	cmd := exec.Command(path, args...)
 	cmd.Dir = dir
-	cmd.Env = append([]string{"HOME=" + dir, "TMPDIR=" + dir, "PATH=" + systemPath}, gitEnv...)
+	cmd.Env = append([]string{"HOME=" + dir, "TMPDIR=" + dir, "PATH=" + systemPath, "GOGC=300"}, gitEnv...)
 	return cmd
 }
 

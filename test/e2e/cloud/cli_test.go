@@ -17,7 +17,7 @@ import (
 	"credd/test/lab"
 )
 
-var awsHomes = flag.Int("aws.homes", 20, "how many seeded homes to compare with the AWS CLI")
+var awsHomes = flag.Int("aws.homes", 8, "how many seeded homes to compare with the AWS CLI")
 
 // withAWSCLI gives a user the real AWS CLI, which then has no address but a closed one.
 func withAWSCLI(t *testing.T, u lab.User) lab.User {

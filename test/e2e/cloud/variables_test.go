@@ -123,8 +123,7 @@ func TestPassedTokenGoesToNoOtherVaultOfTheShell(t *testing.T) {
 	w := newWorld(t)
 	password, other := w.Put(t, "app"), lab.NewService(http.NotFoundHandler())
 	address := other.Listen(t)
-	w.WriteConfig(t, w.Proxy.HCL())
-	w.VaultLogin(t)
+	w.WriteConfig(t, w.Proxy.HCL(), w.Vault.AppRole(t, w.Grant(time.Hour, 0)).HCL(t))
 	shell := w.Env("VAULT_ADDR="+address, "VAULT_AGENT_ADDR="+address, "BAO_ADDR="+address,
 		"VAULT_NAMESPACE=other", "VAULT_TLS_SERVER_NAME=other.test", "VAULT_FORMAT=table")
 

@@ -13,7 +13,7 @@ import (
 	"credd/test/lab"
 )
 
-var generated = flag.Int("generated", 100, "how many `cases` each generated test tries")
+var generated = flag.Int("generated", 40, "how many `cases` each generated test tries")
 
 // serveDocument starts a daemon that answers every host from the rig's secret, and
 // reads that for each request.

@@ -16,10 +16,11 @@ func TestTwentyHelpersStartOneDaemon(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
 	l.MustRun(t, "credd", "setup", "--rule", l.rule)
-	// The credd beside this copy of a helper notes how it is started.
+	// The credd beside this copy of a helper notes how it is started. It may know which
+	// Vault the shell names, by which it tells whose ~/.vault-token is.
 	bin, starts := lab.Dir(t), l.Path("starts")
 	l.MustRun(t, "cp", filepath.Join(lab.Bin(t), "tofu-credentials-vault"), bin)
-	script := "#!/bin/sh\necho \"$PWD $(env | grep -cE '^(VAULT|BAO|CREDD|AWS|GOOGLE)_')\" >>" + starts + "\nexec " + lab.Bin(t) + "/credd \"$@\"\n"
+	script := "#!/bin/sh\necho \"$PWD $(env | grep -v ^CREDD_SHELL_VAULT_ADDR= | grep -cE '^(VAULT|BAO|CREDD|AWS|GOOGLE)_')\" >>" + starts + "\nexec " + lab.Bin(t) + "/credd \"$@\"\n"
 	lab.Must(t, os.Chmod(lab.WriteFile(t, bin+"/credd", script), 0o755))
 
 	var helpers []*lab.Process

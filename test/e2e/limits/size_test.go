@@ -42,8 +42,8 @@ func TestHelperInputIsLimitedTo1MiB(t *testing.T) {
 	r.mustAnswer(t)
 }
 
+// It runs alone: a Vault that the other tests keep busy cannot send 16 MiB in time.
 func TestASecretIsLimitedTo1MiB(t *testing.T) {
-	t.Parallel()
 	r := newRig(t).serve(t)
 	fits := padded(load.MiB - len(`{"password":""}`))
 	r.Vault.Put(t, r.KV+"/fits.example.test", lab.Data{"password": fits})
