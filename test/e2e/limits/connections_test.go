@@ -4,6 +4,7 @@ package limits
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"net"
@@ -105,6 +106,8 @@ func Test1000CallersWith1MiBEachFitUnderTheCap(t *testing.T) {
 	t.Parallel()
 	var long bytes.Buffer
 	lab.Must(t, wire.WriteRequest(&long, load.Request(goodHost+strings.Repeat("/a", load.MiB/2))))
+	// Each answer decodes a copy of this. Text with escapes takes far longer.
+	document := base64.StdEncoding.EncodeToString([]byte("#" + padded(load.MiB/4*3-200) + "\nhttps://u:p@document.example.test\n"))
 	for name, request := range map[string][]byte{
 		"that never finish asking": long.Bytes()[:long.Len()-1],
 		"that never listen":        load.Bytes("large.example.test"),
@@ -115,7 +118,7 @@ func Test1000CallersWith1MiBEachFitUnderTheCap(t *testing.T) {
 			t.Parallel()
 			r := newRig(t).serve(t)
 			r.Vault.Put(t, r.KV+"/large.example.test", lab.Data{"password": padded(load.MiB - 100)})
-			r.Vault.Put(t, r.KV+"/document.example.test", lab.Data{".git-credentials": "#" + padded(load.MiB-200) + "\nhttps://u:p@document.example.test\n"})
+			r.Vault.Put(t, r.KV+"/document.example.test", lab.Data{".git-credentials": document})
 			idle := load.UsageAt(t, r.metrics).Descriptors
 			var sending sync.WaitGroup
 			for _, conn := range r.connectMany(t, 1000) {
