@@ -3,6 +3,7 @@
 package logins
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +17,7 @@ import (
 // and each further pair of strings replaced.
 func (r *rig) asAdmin(t *testing.T, admin lab.User, script string, replacements ...string) {
 	t.Helper()
-	replacements = append(replacements, "=credd ", "="+r.Policy+" ", `["credd"]`, `["`+r.Policy+`"]`)
+	replacements = append(replacements, "=team ", "="+r.Policy+" ", `["app"]`, `["`+r.Policy+`"]`)
 	admin.Env(r.Vault.Env(r.Vault.RootToken)...).
 		MustRun(t, "sh", "-ec", strings.NewReplacer(replacements...).Replace(script))
 }
@@ -70,7 +71,7 @@ func TestCIPage(t *testing.T) {
 	prepare := func(t *testing.T, r *rig, role string) {
 		t.Helper()
 		r.asAdmin(t, lab.NewUser(t).Stdin(r.forge.Rotate()+"\n"), scripts[0]+role,
-			"secret/ci/git", r.KV+"/forge", "policy write credd", "policy write "+r.Policy)
+			"secret/ci/git", r.KV+"/forge", "policy write app", "policy write "+r.Policy)
 	}
 
 	t.Run("GitLab", func(t *testing.T) {
@@ -93,6 +94,9 @@ func TestCIPage(t *testing.T) {
 			return r.runJob(t, job.Variables, job.Script[0])
 		}
 		lab.MustContain(t, runOn("true").Must(t).Stdout, "successfully initialized")
+
+		r.forge.Rotate()
+		mustFailWith(t, runOn("true"), "store a new one at "+r.KV+"/forge with `vault kv put`")
 
 		refused := runOn("false")
 		mustFailWith(t, refused, "Vault refused")
@@ -120,6 +124,20 @@ func TestCIPage(t *testing.T) {
 		lab.MustContain(t, r.runJob(t, job.Env, job.Steps[1].Run).Must(t).Stdout, "successfully initialized")
 		r.MustNotLeak(t, r.lastToken(t), r.forge.Password())
 	})
+}
+
+// Writing a policy replaces it, so a name in two guides would give the people of one the secrets of the other.
+func TestEachGuideWritesItsOwnPolicies(t *testing.T) {
+	t.Parallel()
+	written, owner := regexp.MustCompile(`vault policy write (\S+)`), map[string]string{}
+	for page, scripts := range map[string]int{loginsPage: loginsPageScripts, "docs/ci.md": 3, "docs/kubernetes.md": 5} {
+		for _, match := range written.FindAllStringSubmatch(strings.Join(lab.Examples(t, page, "sh", scripts), "\n"), -1) {
+			if other, taken := owner[match[1]]; taken {
+				t.Errorf("%s and %s both write the policy %s", other, page, match[1])
+			}
+			owner[match[1]] = page
+		}
+	}
 }
 
 // runJob runs a job's script in a project that calls the rig's private module.
