@@ -37,7 +37,7 @@ hosts from that daemon, and writes no config.`,
 			runner.ClearKilled(warn)
 		}
 		o := setup.Options{Source: source(), Socket: socketPath(cmd), Force: *force}
-		steps, carryOut := wiring.Steps(setup.Undo), setup.Apply
+		steps, carryOut := wiring.Steps(o.Undo), setup.Apply
 		if !*undo {
 			var err error
 			steps, err = o.Steps()

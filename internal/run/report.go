@@ -29,7 +29,12 @@ func possibleCauses(status wire.StatusReport) []error {
 		add(failure.Fault.Failf("%s", f.Error).WithHint("%s", f.Hint))
 	}
 	for _, r := range status.Refused {
-		add(r.Err())
+		refusal := r.Err()
+		if r.Replace != "" { // a run's daemon takes no `credd set`, and a job's rule exists nowhere else
+			refusal = refusal.WithHint("if it has expired or was revoked, store a new one at %s with `vault kv put`; "+
+				"if your own config has this rule, `%s` does that outside `credd run`", r.Path, r.Replace)
+		}
+		add(refusal)
 	}
 	var hosts []string
 	for _, h := range status.Unmatched {

@@ -72,7 +72,7 @@ func TestALoginThatLandsAfterTheReadIsKept(t *testing.T) {
 			if err != nil || !strings.Contains(string(wired), "own.test") || !strings.Contains(string(wired), "host0") {
 				t.Fatalf("got %v, and the config %s", err, wired)
 			}
-			_, err = Apply(Undo)
+			_, err = Apply(Options{}.Undo)
 			undone, _ := os.ReadFile(path)
 			if err != nil || string(undone) != login {
 				t.Fatalf("undo gave %v, and the config %s", err, undone)

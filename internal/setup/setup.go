@@ -2,7 +2,7 @@
 // changes them back. It also installs a sidecar's volume.
 //
 // A change to a home is described by wiring.Steps, such as Options.Steps,
-// Wire and Undo. Preview runs the steps for a plan to show, and Apply runs them
+// Wire and Options.Undo. Preview runs the steps for a plan to show, and Apply runs them
 // and makes the changes. If the steps fail, nothing is changed.
 package setup
 
@@ -67,7 +67,7 @@ func Wire(p *wiring.Plan, n wiring.Needs, consent Consent) error {
 
 // Undo plans the reverse of all that the ledger records. What the user has changed
 // since is kept.
-func Undo(p *wiring.Plan) error {
+func (o Options) Undo(p *wiring.Plan) error {
 	p.Ledger.Undone = true
 	for _, program := range tool.All {
 		if err := program.UnwireHome(p); err != nil {
@@ -76,8 +76,13 @@ func Undo(p *wiring.Plan) error {
 	}
 	p.RemoveIfMade(socket.LaunchFile())
 	config, err := userfile.Load(socket.UserConfig())
-	if err == nil && digest(config.Text) == p.Ledger.ConfigDigest {
+	switch {
+	case err != nil || !config.Exists:
+	case digest(config.Text) == p.Ledger.ConfigDigest:
 		p.RemoveIfMade(config.Path)
+	case o.Socket.Personal && p.Ledger.Socket != "": // after an import, the logins may be nowhere else
+		p.Notes.Addf("`credd setup` wires them again; to keep a login without credd, see docs/install.md#uninstall",
+			"git, docker and tofu no longer get the logins that are in Vault")
 	}
 	return nil
 }

@@ -101,7 +101,7 @@ func (p Path) notListening() error {
 	hint, name := serve, filepath.Base(p.File)
 	switch {
 	case p.CanStart():
-		hint = "your next git, docker or tofu request starts it; to start it now, run `credd doctor` or `credd serve`"
+		hint = "it starts when a wired git, docker or tofu asks; to start it now, run `credd doctor` or `credd serve`"
 	case p.Personal:
 		hint = "run `credd setup --rule HOST=VAULT/PATH` once, or start `credd serve`; for a daemon elsewhere, set CREDD_SOCKET"
 	case p.isSidecars():

@@ -35,7 +35,7 @@ func explain(err error, doing, path string) error {
 		return r.failure
 	case r.Status == http.StatusForbidden:
 		return failure.Denial.Failf("Vault denied %s %s", doing, path).
-			WithHint("`credd policy` prints the policy that this config needs")
+			WithHint("ask Vault's administrator for access; `credd policy` prints the policy that this config needs")
 	case r.Status == http.StatusNotFound:
 		return failure.Absent.Failf("Vault has nothing at %s", path).
 			WithHint("put the secret there, or correct the rule's path")

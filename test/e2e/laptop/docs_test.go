@@ -84,6 +84,6 @@ func TestTheLaptopGuide(t *testing.T) {
 	l.MustRun(t, "crane", "manifest", registry.AddImage(t, "team/base"))
 	l.MustNotLeak(t, l.forge.Password(), partner.Password(), registry.Password())
 
-	l.MustRun(t, "sh", "-ec", undo)
+	lab.MustContain(t, l.MustRun(t, "sh", "-ec", undo).Stderr, "no longer get the logins that are in Vault")
 	l.MustFail(t, "git", "ls-remote", app)
 }
