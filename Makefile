@@ -52,8 +52,9 @@ demo: ## Show real git, crane and tofu getting their credentials from a real Vau
 test: ## Run every check but `make cluster`
 	@$(MAKE) --no-print-directory --jobs=2 --keep-going e2e unit lint
 
+# By default the race detector sleeps for a second at the end of each package.
 unit: ## Run the tests that need only Go
-	CGO_ENABLED=1 go test -race -vet=off -timeout $(TIMEOUT) ./...
+	CGO_ENABLED=1 GOGC=300 GORACE=atexit_sleep_ms=0 go test -race -vet=off -timeout $(TIMEOUT) ./...
 
 e2e: tools ## Run the tests that use real servers and clients; RUN=regexp picks some
 	@scripts/e2e.sh -timeout $(TIMEOUT) -run '$(RUN)'

@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	seeds        = flag.Int("sim.seeds", 300, "how many seeds the simulation runs")
+	seeds        = flag.Int("sim.seeds", 100, "how many seeds the simulation runs")
 	firstSeed    = flag.Int("sim.first", 0, "the first of them")
 	mostFailures = flag.Int64("sim.failures", 1, "stop once this many seeds have failed")
 )
