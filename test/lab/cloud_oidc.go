@@ -17,7 +17,6 @@ type OIDCAuth struct {
 	Port string // of the callback that the role allows; nothing listens there
 
 	vault  *Vault
-	people Login  // the provider's users
 	person string // the token with which someone is signed in to the provider
 }
 
@@ -28,7 +27,7 @@ func (v *Vault) OIDCAuth(t T, g Grant) OIDCAuth {
 	check(t, err)
 	o := OIDCAuth{Login: v.enableAuth(t, "oidc"), Port: port, vault: v}
 
-	o.people = v.enableAuth(t, "userpass")
+	v.Write(t, "auth/token/roles/people", Data{"allowed_entity_aliases": "*", "allowed_policies": "default", "orphan": true})
 	v.Write(t, "identity/oidc/scope/profile", Data{"template": `{"preferred_username": {{identity.entity.metadata.username}}}`})
 	o = o.As(t, "dev")
 
@@ -53,10 +52,8 @@ func (v *Vault) OIDCAuth(t T, g Grant) OIDCAuth {
 // gives their name as the claim preferred_username.
 func (o OIDCAuth) As(t T, name string) OIDCAuth {
 	t.Helper()
-	// The provider signs in only a token that has an entity, which any login gives.
-	login := Data{"password": Canary()}
-	o.vault.Write(t, "auth/"+o.people.Mount+"/users/"+name, login)
-	o.person = o.vault.Write(t, o.people.Path()+"/"+name, login).Auth.Token
+	// The provider signs in only a token that has an entity.
+	o.person = o.vault.Write(t, "auth/token/create/people", Data{"entity_alias": o.Mount + "-" + name}).Auth.Token
 	entity := o.vault.Write(t, "auth/token/lookup", Data{"token": o.person}).Field("entity_id")
 	o.vault.Write(t, "identity/entity/id/"+entity, Data{"metadata": Data{"username": name}})
 	return o

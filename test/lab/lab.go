@@ -63,8 +63,9 @@ func Program(run func(T)) {
 // sentence "gave up waiting for ...".
 func Eventually(t T, description string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !done(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	// Many polls start a program, so they thin out as the wait grows.
+	for began := time.Now(); !done(); time.Sleep(50*time.Millisecond + min(time.Since(began)/10, 250*time.Millisecond)) {
+		if time.Since(began) > Patience {
 			Fatalf(t, "gave up waiting for %s after %v", description, Patience)
 		}
 	}

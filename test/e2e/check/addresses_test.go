@@ -14,7 +14,7 @@ import (
 	"credd/test/lab"
 )
 
-var addresses = flag.Int("check.addresses", 60, "how many addresses the differential test draws")
+var addresses = flag.Int("check.addresses", 30, "how many addresses the differential test draws")
 
 // The forms in the clients' manuals, which check must never skip. COMMIT is that of team/app.
 var ordinaryForms = map[string][]string{

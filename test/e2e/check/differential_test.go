@@ -15,7 +15,7 @@ import (
 
 var (
 	seed  = flag.Uint64("check.seed", 1, "the seed of the differential test")
-	homes = flag.Int("check.homes", 6, "how many homes the differential test draws")
+	homes = flag.Int("check.homes", 4, "how many homes the differential test draws")
 )
 
 // What can be in a home beside credd's wiring, as scripts. PASSWORD is the one

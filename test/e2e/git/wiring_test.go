@@ -60,7 +60,7 @@ cd ..
 git clone --recurse-submodules "$APP" again
 
 touch rotate
-until test -e rotated; do sleep 0.05; done
+until test -e rotated; do sleep 0.2; done
 cd again
 git fetch || { test "$HEALS" = no && git fetch; }
 `

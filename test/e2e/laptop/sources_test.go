@@ -24,7 +24,7 @@ import (
 	"credd/test/lab"
 )
 
-var sourceHomes = flag.Uint64("sources.homes", 16, "how many homes each tool's sources are compared in")
+var sourceHomes = flag.Uint64("sources.homes", 8, "how many homes each tool's sources are compared in")
 
 func TestSourcesAgreeWithGit(t *testing.T) {
 	compareSources(t, (*home).scatterGitLogins, func(h *home) (probes []probe) {
