@@ -65,8 +65,9 @@ cluster: tools ## Run credd under a real kubelet, in namespaces of its own; need
 	umask 022 && go test -tags cluster -count=1 -run '$(RUN)' -v ./test/cluster $(if $(HOLD),-timeout 0 -hold,-timeout $(TIMEOUT))
 
 # A shared lint cache would point at the files of other checkouts, which may be gone.
-lint: tools ## Check formatting, then run golangci-lint, which includes go vet
+lint: tools ## Check formatting, then run go vet on the source and golangci-lint on all code
 	@files=$$(gofmt -l cmd internal packaging test) && test -z "$$files" || { echo "run gofmt -w on:" $$files >&2; exit 1; }
+	go vet ./cmd/... ./internal/... ./packaging/...
 	GOGC=300 GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" PATH="$(CURDIR)/.tools/main/bin:$$PATH" golangci-lint run
 
 tools: $(NFPM) ## Install the pinned servers and clients into .tools/
