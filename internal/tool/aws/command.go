@@ -75,8 +75,7 @@ func keepIdentity(c *wiring.Command, home string, config sections, n wiring.Need
 			c.Notes.Addf("rename that section, or the aws_profile", "%s wins over credd's AWS profile %q", source, profile.Name)
 		}
 	}
-	sources, _ := KeySources(home, chosen) // The variables are the same for each profile.
-	for _, source := range sources {
+	for _, source := range KeySources(home, chosen) { // The variables are the same for each profile.
 		if source.Variable != "" && chain == nil {
 			c.Notes.Addf("set AWS_PROFILE for `credd run` itself, or give the client --profile",
 				"%s is set, and wins over an AWS_PROFILE that the command sets", source)
@@ -105,8 +104,7 @@ func (all sections) chainToCredd(name string, n wiring.Needs) (chain []string) {
 // winnerInCredentials returns a source in ~/.aws/credentials. Each of those comes before
 // a process in the config file, and the command gets that file as it is.
 func winnerInCredentials(home, profile string) (KeySource, bool) {
-	sources, _ := KeySources(home, profile) // No client gets keys from a file that cannot be read.
-	for _, source := range sources {
+	for _, source := range KeySources(home, profile) {
 		if source.File == credentialsFile(home) && source.CreddProfile == "" {
 			return source, true
 		}

@@ -31,9 +31,8 @@ func (Model) Programs() []lookup.Program {
 
 // Sources takes the name of a profile in place of a URL.
 func (m Model) Sources(_, profile string) lookup.Sources {
-	keys, _ := KeySources(m.scope.Home, profile) // Faults reports a file that cannot be read
 	var sources lookup.Sources
-	for _, key := range keys {
+	for _, key := range KeySources(m.scope.Home, profile) {
 		source := lookup.Source{Kind: lookup.Setting, What: key.Setting, Place: key.File + ":" + strconv.Itoa(key.Line)}
 		switch {
 		case key.Variable != "":
