@@ -99,21 +99,21 @@ func (j judge) place(item *Item) {
 	item.displaced, item.guarded = isDisplaced && own.OnlyFor == "", own.Guarded
 	item.unwired = j.whyNoneAsksCredd(item.Login)
 
-	inUse, instead := false, lookup.Source{}
+	inUse, instead := false, ""
 	for _, p := range j.programsOf(item.Client) {
 		sources := p.Sources(item.Request())
 		before, asksCredd := sources.BeforeCredd()
 		i := slices.IndexFunc(sources, func(s lookup.Source) bool { return s.Entry == item.Login })
 		if i < 0 {
 			item.besideCredd = item.besideCredd || p.Present && asksCredd && !slices.ContainsFunc(before, lookup.Source.IsStored)
-			instead = firstOf(instead, sources.First())
+			instead = cmp.Or(instead, sources.First().String())
 			continue
 		}
 		if !asksCredd {
 			item.unwired = cmp.Or(item.unwired, notWired(p, item.Login))
 		}
 		if winner := takenBefore(sources, i); winner.Exists() {
-			instead = winner
+			instead = winner.String()
 		} else {
 			inUse = true
 		}
@@ -127,18 +127,11 @@ func (j judge) place(item *Item) {
 	case inUse:
 	case own.OnlyFor != "":
 		item.Unfit = cmp.Or(item.Unfit, "only "+own.OnlyFor+" use it, and a rule would give it to all")
-	case instead.Exists():
-		item.Unused = cmp.Or(item.Unused, instead.String()+" is used in its place")
+	case instead != "":
+		item.Unused = cmp.Or(item.Unused, instead+" is used in its place")
 	default:
 		item.Unused = cmp.Or(item.Unused, string(item.Client)+" does not read this file for this host")
 	}
-}
-
-func firstOf(a, b lookup.Source) lookup.Source {
-	if a.Exists() {
-		return a
-	}
-	return b
 }
 
 // takenBefore returns the source that keeps a program from getting to sources[i], if any.
