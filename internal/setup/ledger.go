@@ -15,10 +15,7 @@ import (
 	"credd/internal/userfile"
 )
 
-const (
-	ledgerName    = "setup.json"
-	ledgerVersion = 1
-)
+const ledgerVersion = 1
 
 // A ledgerFile is setup's own part of setup.json. Each other key is a tool's.
 type ledgerFile struct {

@@ -32,7 +32,7 @@ func Preview(steps wiring.Steps) (*wiring.Plan, error) {
 		return nil, err
 	}
 	p := &wiring.Plan{Home: home, OwnDir: filepath.Dir(socket.UserConfig())}
-	p.Ledger, err = readLedger(filepath.Join(p.OwnDir, ledgerName))
+	p.Ledger, err = readLedger(filepath.Join(p.OwnDir, socket.LedgerName))
 	if err != nil {
 		return nil, err
 	}

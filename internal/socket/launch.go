@@ -15,6 +15,9 @@ type Launch struct {
 	Keep   []string // variables that the config names, and that Passes would withhold
 }
 
+// LedgerName is that of setup's record, beside the user's config. docker's helper reads it too.
+const LedgerName = "setup.json"
+
 // LaunchFile returns where the user's Launch is kept, or "" if there is no home.
 func LaunchFile() string {
 	config := UserConfig()

@@ -21,8 +21,8 @@ const (
 	// OriginalNote is a file beside the config of a `credd run`, which holds the
 	// path of the user's own.
 	OriginalNote = "credd-original"
-	// helperName is credd's in a config.
-	helperName = "vault"
+	// Name is the one by which a config knows credd's helper.
+	Name = "vault"
 )
 
 // ConfigFile returns the path of the config.json that docker reads.
@@ -91,9 +91,9 @@ func OwnStoreFor(config, server string) (OwnStore, error) {
 	}
 	helper := keys.helperFor(server)
 	switch {
-	case helper == helperName && keys.CredsStore != helperName:
+	case helper == Name && keys.CredsStore != Name:
 		return OwnStore{Helper: keys.CredsStore}.or(LoginsFile(config)), nil
-	case helper == helperName:
+	case helper == Name:
 		return OwnStore{Helper: displacedStore(config)}.or(LoginsFile(config)), nil
 	case helper == "" && len(keys.CredHelpers)+len(keys.Auths) == 0:
 		helper = DetectKeyring()
@@ -117,10 +117,10 @@ func displacedStore(config string) string {
 			Detected string
 		}
 	}
-	text, _ := os.ReadFile(filepath.Join(filepath.Dir(socket.UserConfig()), "setup.json"))
+	text, _ := os.ReadFile(filepath.Join(filepath.Dir(socket.UserConfig()), socket.LedgerName))
 	_ = json.Unmarshal(text, &ledger) // setup reports any damage
 	for path, record := range ledger.Docker {
-		if store := cmp.Or(record.Store.Was, record.Detected); store != helperName && userfile.SameFile(path, config) {
+		if store := cmp.Or(record.Store.Was, record.Detected); store != Name && userfile.SameFile(path, config) {
 			return store
 		}
 	}

@@ -163,7 +163,7 @@ func ownStore(server string) (credentials.Helper, error) {
 		return nil, errNoOwnStore
 	}
 	// A client that came by another way, as skopeo does, never used docker's keyring.
-	if inForce, _ := readKeys(ConfigFile(home)); inForce.helperFor(server) != helperName {
+	if inForce, _ := readKeys(ConfigFile(home)); inForce.helperFor(server) != Name {
 		return fileStore(LoginsFile(OwnConfigFile(home))), nil
 	}
 	store, err := OwnStoreFor(OwnConfigFile(home), server)

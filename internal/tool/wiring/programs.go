@@ -5,12 +5,15 @@ import (
 	"os/exec"
 	"path"
 	"slices"
+
+	"credd/internal/gitconfig"
+	"credd/internal/helper/docker"
 )
 
 // The names by which the clients know the helpers.
 const (
-	HelperName     = "vault"
-	GitHelper      = "git-credential-vault"
+	HelperName     = docker.Name
+	GitHelper      = gitconfig.CreddHelper
 	DockerHelper   = "docker-credential-vault"
 	TofuHelper     = "tofu-credentials-vault"
 	TofuHelperLink = "terraform-credentials-vault" // the only name that tofu looks for
